@@ -1,5 +1,6 @@
 """The commands, as a user runs them, on whatever devices the machine has."""
 
+import errno
 import http.client
 import os
 import socket
@@ -9,7 +10,8 @@ from support import KEY, PROGRAM, SECRET, Rig, make_bucket, run, url, wait_until
 
 def refuses(port):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) != 0
+        probe.settimeout(10)
+        return probe.connect_ex(("127.0.0.1", port)) == errno.ECONNREFUSED
 
 
 with Rig() as rig:

@@ -4,7 +4,7 @@ import json
 import mmap
 import os
 import re
-import subprocess
+import select
 from pathlib import Path
 
 from support import PROGRAM, Rig, make_bucket, url
@@ -24,12 +24,12 @@ with Rig() as rig:
     os.ftruncate(file, SIZE)
     memory = mmap.mmap(file, SIZE)
     command = [PROGRAM, "adapter", "--timeout", "280"]
-    adapter = rig.enter_context(
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, pass_fds=[file])
-    )
+    adapter = rig.start(*command, pipes=True, pass_fds=[file])
 
     def ask(**body):
         print(json.dumps(body), file=adapter.stdin, flush=True)
+        # The adapter writes one whole line for each command, so nothing waits in the reader's buffer.
+        assert select.select([adapter.stdout], [], [], 300)[0], f"the adapter did not answer {list(body)}"
         answer = json.loads(adapter.stdout.readline())
         assert answer["outcome"] == "completed", answer
         return answer

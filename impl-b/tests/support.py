@@ -1,7 +1,9 @@
 """Starts servers on loopback for a script test, and ends them with it. Arguments: OBJWIRE_B [OBJWIRE]."""
 
 import contextlib
+import errno
 import os
+import re
 import shutil
 import signal
 import socket
@@ -16,6 +18,7 @@ from pathlib import Path
 PROGRAM = sys.argv[1]
 KEY, SECRET = "GK" + "0123456789ab" * 2, "0123456789abcdef" * 4
 os.environ.update(AWS_ACCESS_KEY_ID=KEY, AWS_SECRET_ACCESS_KEY=SECRET, AWS_REGION="us-east-1", no_proxy="*")
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.pop("AWS_SESSION_TOKEN", None)
 signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # So that the clean-up runs.
 
@@ -37,12 +40,13 @@ def run(*command, status=0, env=None):
 def wait_until(what, condition):
     deadline = time.monotonic() + 60
     while True:
+        reason = ""
         try:
             if condition():
                 return
-        except (OSError, AssertionError):
-            pass
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        except (OSError, AssertionError) as error:
+            reason = f": {error}"
+        assert time.monotonic() < deadline, f"gave up waiting for {what}{reason}"
         time.sleep(0.05)
 
 
@@ -59,21 +63,14 @@ def url(port):
     return f"http://127.0.0.1:{port}"
 
 
-def make_bucket(endpoint, name, *options):
+def signed_curl(*arguments):
+    """Fails unless the answer is a success."""
     signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"{KEY}:{SECRET}"]
-    unsigned = ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
-    run(
-        need("curl"),
-        "-sSf",
-        "-X",
-        "PUT",
-        "-H",
-        "Content-Length: 0",
-        *signing,
-        *unsigned,
-        *options,
-        f"{endpoint}/{name}",
-    )
+    return run(need("curl"), "-sSf", *signing, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", *arguments)
+
+
+def make_bucket(endpoint, name, *options):
+    signed_curl("-X", "PUT", "-H", "Content-Length: 0", *options, f"{endpoint}/{name}")
 
 
 def judge(port, *options):
@@ -83,22 +80,50 @@ def judge(port, *options):
     assert "WARN" not in report
 
 
+def reaches_all_nodes(garage):
+    return '"status": "healthy"' in run(*garage, "json-api", "GetClusterHealth")
+
+
+def may_create_buckets(garage):
+    return re.search(r"Can create buckets:\s+true", run(*garage, "key", "info", KEY))
+
+
 class Rig(contextlib.ExitStack):
     def __init__(self):
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="objwire-b-")))
 
     def port(self):
-        """A port that stays bound, without listening, so that only a server of ours can take it."""
-        holder = self.enter_context(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
+        """A port that stays bound, without listening, until the test ends.
+
+        Linux gives it to nobody who asks for any free port, even after our server on it has died. Our server can
+        bind it, because both sockets have SO_REUSEADDR. It is held on ::1 too, where `localhost` may lead.
+        """
+        for _ in range(100):
+            port = self._hold(socket.AF_INET, "127.0.0.1", 0, shared=True)
+            try:
+                self._hold(socket.AF_INET6, "::1", port, shared=False)
+            except OSError as error:
+                if error.errno == errno.EADDRINUSE:
+                    continue
+                if error.errno not in (errno.EAFNOSUPPORT, errno.EADDRNOTAVAIL):  # These mean that there is no ::1.
+                    raise
+            return port
+        raise AssertionError("found no port that is free on both 127.0.0.1 and ::1")
+
+    def _hold(self, family, host, port, shared):
+        holder = self.enter_context(socket.socket(family))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, shared)
+        holder.bind((host, port))
         return holder.getsockname()[1]
 
-    def start(self, *command, quiet=False, **variables):
+    def start(self, *command, quiet=False, pipes=False, pass_fds=(), **variables):
+        """With `pipes`, the caller writes the program's input and reads its output, as text."""
         output = subprocess.DEVNULL if quiet else None
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE} if pipes else {"stdout": output}
         words = [str(word) for word in command]
-        process = subprocess.Popen(words, stdout=output, stderr=output, env=os.environ | variables)
+        environment = os.environ | variables
+        process = subprocess.Popen(words, **streams, stderr=output, text=True, pass_fds=pass_fds, env=environment)
         self.callback(process.wait, 60)
         self.callback(process.kill)
         return process
@@ -145,8 +170,11 @@ class Rig(contextlib.ExitStack):
         run(*commands[0], "layout", "apply", "--version", "1")
         for command in commands:
             wait_until("the layout", lambda command=command: "layout version: 1" in run(*command, "layout", "show"))
+            wait_until("a node to reach the others", lambda command=command: reaches_all_nodes(command))
         run(*commands[0], "key", "import", "--yes", KEY, SECRET)
         run(*commands[0], "key", "allow", "--create-bucket", KEY)
-        for command in commands:
-            wait_until("the key", lambda command=command: run(*command, "key", "info", KEY))
+        # A node learns of the key and of its permission one by one, and opens its S3 port apart from its RPC port.
+        for command, port in zip(commands, ports, strict=True):
+            wait_until("the key's permission", lambda command=command: may_create_buckets(command))
+            wait_until("Garage's S3 port", lambda port=port: signed_curl(url(port) + "/"))
         return ports, processes
