@@ -13,18 +13,17 @@ using namespace std::chrono_literals;
 
 namespace {
 
-bool eventually(const std::function<bool()>& condition) {
-  for (const auto end = Clock::now() + 30s; Clock::now() < end; std::this_thread::sleep_for(20ms)) {
-    if (condition()) return true;
-  }
-  return false;
-}
+/// Between two sends of a client that takes its time.
+constexpr auto pace = 20ms;
 
 class Peer {
  public:
   explicit Peer(const http::Socket& server, std::string_view first = "") {
     const sockaddr_in address{
         AF_INET, htons(static_cast<uint16_t>(std::stoi(server.port()))), {htonl(INADDR_LOOPBACK)}};
+    const timeval deadline{.tv_sec = 30};  // For each connect, send and receive.
+    for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+      REQUIRE(setsockopt(socket_, SOL_SOCKET, option, &deadline, sizeof deadline) == 0);
     connected = connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
     send(first);
   }
@@ -101,10 +100,11 @@ TEST_CASE_FIXTURE(Stub, "a slow client loses its connection, and leaves nothing 
   SUBCASE("never reading") { first = get("/endless"), drip = ""; }
   const Peer slow(socket, first);
   listen({.max_connections = 1, .patience = 300ms});
-  CHECK(eventually([&] {
+  const auto drip_and_try_another = [&] {
     slow.send(drip);
     return Peer(socket, get("/")).status() == 200;
-  }));
+  };
+  CHECK(eventually(drip_and_try_another, pace));
   CHECK(eventually([&] { return calls == 0; }));
 }
 
@@ -116,11 +116,12 @@ TEST_CASE_FIXTURE(Stub, "neither a steady client nor a slow handler is cut off")
   REQUIRE(eventually([&] { return calls == 2; }));
   const Peer silent(socket);
   int sent = 0;
-  REQUIRE(eventually([&] {
+  const auto send_and_look = [&] {
     steady.send(stride);
     ++sent;
     return silent.closed();
-  }));
+  };
+  REQUIRE(eventually(send_and_look, pace));  // At this pace, the body lasts longer than the wait can.
   while (sent++ < 2000) steady.send(stride);
   released = true;
   CHECK(steady.status() == 200);
@@ -164,7 +165,7 @@ TEST_CASE_FIXTURE(Stub, "a server that stops finishes what it has begun, and tak
   const Peer idle(socket), uploading(socket, put("/", 2) + "a"), waiting(socket, get("/held"));
   REQUIRE(eventually([&] { return calls == 2; }));
   auto stopped = std::async(std::launch::async, [&] { listener.reset(); });
-  CHECK(eventually([&] { return !Peer(socket).connected; }));
+  CHECK(eventually([&] { return !Peer(socket).connected; }, pace));
   uploading.send("b");
   CHECK(uploading.status() == 200);
   released = true;

@@ -11,11 +11,13 @@ namespace {
 
 uint64_t& word_of(HostRing& ring, uint64_t offset) { return *reinterpret_cast<uint64_t*>(&ring.memory()[offset]); }
 
-bool eventually(const std::function<bool()>& condition) {
-  for (const auto until = Clock::now() + 30s; Clock::now() < until; std::this_thread::sleep_for(2ms)) {
-    if (condition()) return true;
+/// The session of the first OpenQueue that the server has answered.
+std::string session_of_queue(WatchedHandler& requests) {
+  for (const std::string& body : requests.bodies()) {
+    const ParsedMessage message = parse_message(body);
+    if (const auto* open = message.body.AsOpenQueue()) return open->session;
   }
-  return false;
+  throw Failure("expected an OpenQueue, but the server has answered none");
 }
 
 /// Speaks the control messages itself, so that a test can misuse the ring.
@@ -103,12 +105,23 @@ TEST_SUITE("fabric" * doctest::skip()) {
 
   TEST_CASE_FIXTURE(ReadsRig, "a read that times out is never written") {
     const auto queue = client().open_queue({.objects = {named("key")}, .buffer = buffer});
-    std::unique_lock stall(store().mutex);
+    const auto session = instance.sessions.find(session_of_queue(requests));
+    REQUIRE(session);
+    std::promise<void> resume;
+    store().watch([resumed = resume.get_future().share()](const Request&) { resumed.wait_for(120s); });
+
+    // The time-out comes only once the server is inside the store, with a read that it has yet to write.
+    auto stalled = std::async(std::launch::async, [&] { queue->read(std::vector<Read>{{0, 6, 3, 0}}, soon()); });
+    REQUIRE(eventually([&] { return store().gets == 1; }));
     CHECK_THROWS_WITH(queue->read(std::vector<Read>{{0, 0, 3, 0}}, Deadline::after(50ms)),
                       doctest::Contains("in time"));
-    stall.unlock();
+    CHECK_THROWS_WITH(stalled.get(), "the queue is closed");
+
+    // The server's queue holds the session for as long as it can write. The other holders are the table and this test.
+    resume.set_value();
+    REQUIRE(eventually([&] { return session.use_count() == 2; }));
     CHECK(client().read_batch({{named("key")}, {{0, 3, 3, 0}}, buffer, soon()}).statuses == Statuses{ok});
-    CHECK(buffer.substr(0, 6) == "...old");
+    CHECK(buffer.substr(0, 9) == "...old...");
   }
 
   TEST_CASE_FIXTURE(RawQueue, "an entry that does not hold its ticket is invalid") {

@@ -54,8 +54,9 @@ struct ReadsRig : RdmaServer {
 
   const std::string data = noise(2 << 20, 1);
   std::string buffer = std::string(3 << 20, '.');
+  WatchedHandler requests{service};
   http::Socket socket{"127.0.0.1:0"};
-  http::Listener listener{socket, service, error_page};
+  http::Listener listener{socket, requests, error_page};
   ClientOptions options{.endpoint = "http://127.0.0.1:" + socket.port(),
                         .credentials = [] { return test_credentials; },
                         .fallback = false};

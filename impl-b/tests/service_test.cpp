@@ -42,7 +42,9 @@ TEST_CASE_FIXTURE(Gateway, "a gateway lets no doubtful PUT reach the upstream's 
   SUBCASE("abandoned after its last byte, with no checksum for the upstream to catch") {
     Request request{
         .method = "PUT", .path = "/bucket/key", .headers = header(payload_hash_header, unsigned_payload), .length = 3};
-    CHECK(gateway.instance.store->begin(request)->write("new"));
+    const auto exchange = gateway.instance.store->begin(request);
+    CHECK(exchange->write("new"));
+    REQUIRE(eventually([&] { return upstream.requests.running() == 1; }));
   }
   SUBCASE("a wrong checksum") {
     CHECK(gateway.send("PUT", "/bucket/key", "new", header("x-amz-checksum-crc32", "AAAAAA==")).status == 400);
@@ -57,6 +59,8 @@ TEST_CASE_FIXTURE(Gateway, "a gateway lets no doubtful PUT reach the upstream's 
   SUBCASE("a failed condition") {
     CHECK(gateway.send("PUT", "/bucket/key", "new", header("If-None-Match", "*")).status == 412);
   }
+  // Nobody waits for the answer to an abandoned request, so the upstream may still be at work on it.
+  REQUIRE(eventually([&] { return upstream.requests.running() == 0; }));
   CHECK(upstream.read("/bucket/key") == "old");
   CHECK(gateway.send("HEAD", "/bucket/key").headers.get("x-amz-meta-a") == "b");
 }

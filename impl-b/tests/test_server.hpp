@@ -6,6 +6,7 @@
 #include "http/listener.hpp"
 #include "server/error_page.hpp"
 #include "server/service.hpp"
+#include "waiting.hpp"
 
 namespace b {
 
@@ -52,8 +53,9 @@ struct TestServer {
 struct ListeningServer : TestServer {
   std::string url() const { return "http://127.0.0.1:" + socket.port(); }
 
+  WatchedHandler requests{service};
   http::Socket socket{"127.0.0.1:0"};
-  http::Listener listener{socket, service, error_page};
+  http::Listener listener{socket, requests, error_page};
 };
 
 }  // namespace b
