@@ -1,6 +1,8 @@
 # What `cmake --install` and the packages hold. The folders are fixed: objwire looks for its NIC in ../lib/objwire/nic.
 install(TARGETS objwire objwire-a RUNTIME DESTINATION bin)
-install(TARGETS objwire_nic_ibverbs objwire_nic_mlx5 objwire_nic_rdmacm LIBRARY DESTINATION lib/objwire/nic)
+install(TARGETS objwire_nic_ibverbs objwire_nic_mlx5 objwire_nic_rdmacm objwire_nic_modules
+        LIBRARY DESTINATION lib/objwire/nic)
+install(FILES conformance/nic/cufile.json DESTINATION lib/objwire/nic)
 
 # The pages keep their places, so that the links between them work.
 install(DIRECTORY docs examples schema spec vectors DESTINATION share/objwire)

@@ -2,9 +2,7 @@
 
 #include <unistd.h>
 
-#include <filesystem>
-
-#include "wire/text.hpp"
+#include "io/process.hpp"
 
 namespace objwire::bench {
 
@@ -16,11 +14,9 @@ CpuMeter CpuMeter::of_this_process() {
 
 CpuMeter CpuMeter::of_group(pid_t group) {
   CpuMeter meter;
-  std::error_code no_proc;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc", no_proc)) {
-    const auto pid = static_cast<pid_t>(wire::parse_decimal(entry.path().filename().string()).value_or(0));
+  for (const pid_t pid : io::all_processes()) {
     clockid_t clock = 0;
-    if (pid > 0 && getpgid(pid) == group && clock_getcpuclockid(pid, &clock) == 0) meter.clocks_.push_back(clock);
+    if (getpgid(pid) == group && clock_getcpuclockid(pid, &clock) == 0) meter.clocks_.push_back(clock);
   }
   return meter;
 }

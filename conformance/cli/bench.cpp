@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "cli/output_file.hpp"
 #include "report/report.hpp"
 #include "report/text.hpp"
 

@@ -129,6 +129,16 @@ class Grammar {
                                     "The command that runs the server, with {port}, and perhaps {rdma_ip} and {dir}")
                        ->type_name("CMD");
     add_endpoint_options(command)->excludes(launch);
+    command->add_option("--setup", options_.access.setup, "A command that prepares the launched server once it listens")
+        ->type_name("CMD")
+        ->excludes("--endpoint");
+    command
+        ->add_option("--server-log", options_.access.server_log, "Append what the launched server prints to this file")
+        ->type_name("FILE")
+        ->excludes("--endpoint");
+    command->add_flag(
+        "--own-credentials", options_.access.own_credentials,
+        "Give the launched server your credentials, from the environment or --profile, and not fresh ones");
     command->add_option("--bucket", options_.bucket, "Work under a fresh prefix of this bucket, instead of making one");
     command->add_option("--profile", options_.access.profile, "Take the endpoint's credentials from this AWS profile")
         ->type_name("NAME");
@@ -152,11 +162,28 @@ class Grammar {
 
   void add_suite_options(CLI::App* command) {
     add_run_options(command, "Run only the cases or vectors whose id matches; may be repeated");
+    command
+        ->add_option("--exclude", options_.excludes, "Leave out the cases or vectors whose id matches; may be repeated")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    const auto set_max_time = [this](double seconds) {
+      arguments_.max_time = io::Milliseconds(static_cast<std::int64_t>(seconds * 1000));
+    };
+    command
+        ->add_option_function<double>("--max-time", set_max_time, "Stop after this long, and report what has been seen")
+        ->check(CLI::Range(0.001, 1e7).description(""))
+        ->type_name("SECONDS");
     command->add_option("--vectors", options_.vector_folders, "Add the vectors in this folder")
         ->type_name("DIR")
         ->allow_extra_args(false);
     add_report_options(command);
     add_device_options(command);
+  }
+
+  void add_reuse_option(CLI::App* command) {
+    command->add_flag(
+        "--reuse-adapters", options_.reuse_adapters,
+        "Keep each adapter running for many cases. This is quicker, but one case can then affect another");
   }
 
   void add_test(const char* name, const char* summary, Role role) {
@@ -171,6 +198,7 @@ class Grammar {
       const auto set_memory = [this](const std::string& kind) { options_.device_memory = kind == "device"; };
       command->add_option_function<std::string>("--memory", set_memory, "Where the client's buffers are [host]")
           ->check(one_of({"host", "device"}));
+      add_reuse_option(command);
     }
     if (role != Role::client) {
       add_server_options(command);
@@ -200,6 +228,7 @@ class Grammar {
         add(&app, "matrix", "Judge every client with every server", [this] { return matrix(arguments_); });
     command->add_option("file", arguments_.words, "The implementations, as JSON [objwire's own]")->expected(0, 1);
     command->add_option("--fabric", arguments_.fabric, "emulated or verbs[:DEVICE[,DEVICE]] [emulated]");
+    add_reuse_option(command);
     add_suite_options(command);
   }
 
@@ -309,7 +338,9 @@ int main(int argc, char** argv) {
   try {
     configured = apply_config(arguments.all, grammar.vocabulary());
     grammar.app.parse(std::vector(configured.words.rbegin(), configured.words.rend() - 1));
-    return grammar.chosen();
+    const int status = grammar.chosen();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) io::fail("cannot write to standard output");
+    return status;
   } catch (const CLI::ParseError& error) {
     for (const auto& [flag, place] : configured.places) {
       const std::string_view what = error.what();
@@ -319,6 +350,10 @@ int main(int argc, char** argv) {
     }
     return grammar.app.exit(error) == 0 ? 0 : could_not_run;
   } catch (const io::Interrupted&) {
+    if (io::caught_signal() == 0) {
+      fmt::print(stderr, "objwire: the time of --max-time ran out before the first case\n");
+      return could_not_run;
+    }
     fmt::print(stderr, "objwire: interrupted\n");
     return 128 + io::caught_signal();
   } catch (const std::exception& error) {

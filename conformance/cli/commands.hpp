@@ -1,12 +1,12 @@
 // The commands. Each returns the exit status, or throws an error whose message is for the user.
 #pragma once
 
-#include <fstream>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "bench/settings.hpp"
+#include "io/wait.hpp"
 #include "run/options.hpp"
 
 namespace objwire::cli {
@@ -22,6 +22,7 @@ struct Arguments {
   std::string html;
   std::string known_failures;
   std::string expect;
+  std::optional<io::Milliseconds> max_time;
   bool verbose = false;
   bool legal = false;
 
@@ -50,17 +51,5 @@ void choose_fabric(const std::string& name, run::Options& options);
 
 /// Unless this process is on an emulated fabric, runs the same command on a new one, and returns its exit status.
 std::optional<int> rerun_on_fabric(const Arguments& arguments);
-
-/// A file that the user asked for. It is opened at once, so that a bad path does not waste a run.
-class OutputFile {
- public:
-  explicit OutputFile(std::string path);
-  /// Does nothing if no path was given.
-  void write(const std::string& text);
-
- private:
-  std::string path_;
-  std::ofstream stream_;
-};
 
 }  // namespace objwire::cli

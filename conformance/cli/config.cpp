@@ -1,5 +1,6 @@
 #include "cli/config.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "vector/text_file.hpp"
@@ -23,6 +24,8 @@ Configured apply_config(std::vector<std::string> words, const Vocabulary& vocabu
   if (file.empty()) return {words};
   // Either way of naming the server replaces the other.
   if (given.contains("launch") || given.contains("endpoint")) given.insert({"launch", "endpoint"});
+  if (std::ranges::any_of(words, [](auto& word) { return word.starts_with("--endpoint"); }))
+    given.insert({"setup", "server-log"});
 
   std::map<std::string, vector::OptionKind> all;
   for (const auto& entry : vocabulary) all.insert(entry.second.begin(), entry.second.end());

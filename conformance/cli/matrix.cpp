@@ -48,6 +48,8 @@ int matrix(Arguments& arguments) {
   io::catch_signals();
   const std::vector<vector::Vector> vectors = vector::load(options.vector_folders);
   Reports reports(arguments);
+  options.known_failures = reports.known_failure_globs();
+  if (arguments.max_time) io::interrupt_at(io::after(*arguments.max_time));
   run::Matrix result = [&] {
     report::Meter meter;
     const std::size_t pairs = implementations.clients.size() * implementations.servers.size();

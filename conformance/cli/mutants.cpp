@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.hpp"
+#include "cli/output_file.hpp"
 #include "report/report.hpp"
 
 namespace objwire::cli {

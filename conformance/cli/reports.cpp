@@ -25,15 +25,25 @@ Reports::Reports(const Arguments& arguments)
       markdown_(arguments.markdown),
       html_(arguments.html) {}
 
+std::vector<std::string> Reports::known_failure_globs() const {
+  std::vector<std::string> globs;
+  // In a matrix, "CLIENT:SERVER:" may come before the case.
+  for (const vector::KnownFailure& entry : known_) globs.push_back(entry.glob.substr(entry.glob.rfind(':') + 1));
+  return globs;
+}
+
 int Reports::publish(run::Matrix matrix, const std::vector<vector::Vector>& vectors) {
   report::Report report{std::move(matrix), io::own_path(), arguments_.expect == "incomplete"};
+  if (report.matrix.is_partial()) report.signal = io::caught_signal();
   report.list_problems = run::apply_known_failures(known_, report.matrix, vectors);
-  fmt::print("{}", report::to_text(report, arguments_.verbose));
+  // The files are written even if the terminal's report cannot be. The program's end reports that.
+  std::fputs(report::to_text(report, arguments_.verbose).c_str(), stdout);
   std::fflush(stdout);
   if (!arguments_.json.empty()) json_.write(report::to_json(report));
   if (!arguments_.junit.empty()) junit_.write(report::to_junit(report));
   if (!arguments_.markdown.empty()) markdown_.write(report::to_markdown(report));
   if (!arguments_.html.empty()) html_.write(report::to_html(report));
+  if (report.signal != 0) throw io::Interrupted();
   return report.exit_status();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands.hpp"
+#include "cli/output_file.hpp"
 #include "run/matrix.hpp"
 #include "vector/known_failures.hpp"
 
@@ -9,8 +10,9 @@ namespace objwire::cli {
 
 class Reports {
  public:
-  /// Reads the known failures and opens the files at once, so that a mistake does not waste a run.
+  /// Reads the known failures and checks the files at once, so that a mistake does not waste a run.
   explicit Reports(const Arguments& arguments);
+  std::vector<std::string> known_failure_globs() const;
   /// Prints the result, writes each report that was asked for, and returns the exit status.
   int publish(run::Matrix matrix, const std::vector<vector::Vector>& vectors);
 

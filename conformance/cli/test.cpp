@@ -68,6 +68,8 @@ int test(Arguments& arguments) {
   const std::vector<vector::Vector> vectors = vector::load(options.vector_folders);
   check_requirements(options, vectors);
   Reports reports(arguments);
+  options.known_failures = reports.known_failure_globs();
+  if (arguments.max_time) io::interrupt_at(io::after(*arguments.max_time));
   run::RunResult result = [&] {
     report::Meter meter;
     return run::run_suite(options, vectors, [&](const run::CaseResult& one, std::size_t total) {

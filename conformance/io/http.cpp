@@ -1,6 +1,7 @@
 #include "io/http.hpp"
 
 #include <fmt/core.h>
+#include <poll.h>
 
 #include <boost/beast/http/status.hpp>
 
@@ -14,8 +15,27 @@ using boost::beast::error_code;
 
 constexpr std::size_t read_size = 256 << 10;
 
-void send_message(Socket& socket, std::string text, const trace::Headers& headers, const trace::Content& body,
-                  bool needs_length, bool send_body, Deadline deadline) {
+}  // namespace
+
+void HttpConnection::await(short events, Deadline deadline) {
+  // Time is checked first, or a peer that never stops sending would never be late.
+  while (true) {
+    if (Clock::now() >= deadline && extension_) deadline = extension_();
+    if (Clock::now() >= deadline)
+      throw TimedOut(events == POLLIN ? "nothing came in time" : "the peer did not read in time");
+    if (events == POLLIN ? socket_.readable(deadline) : wait_for_fd(socket_.descriptor(), events, deadline)) return;
+  }
+}
+
+void HttpConnection::send_bytes(std::string_view bytes, Deadline deadline) {
+  while (!bytes.empty()) {
+    const auto sent = socket_.try_send(bytes);
+    sent ? bytes.remove_prefix(*sent) : await(POLLOUT, deadline);
+  }
+}
+
+void HttpConnection::send_message(std::string text, const trace::Headers& headers, const trace::Content& body,
+                                  bool needs_length, bool send_body, Deadline deadline) {
   const bool chunked = headers.has("transfer-encoding");
   for (const auto& [name, value] : headers.fields) text += name + ": " + value + "\r\n";
   if (needs_length && !chunked && !headers.has("content-length")) {
@@ -26,15 +46,13 @@ void send_message(Socket& socket, std::string text, const trace::Headers& header
     body.each_block([&](std::string_view block) {
       if (chunked) text += fmt::format("{:x}\r\n", block.size());
       text.append(block).append(chunked ? "\r\n" : "");
-      socket.send(text, deadline);
+      send_bytes(text, deadline);
       text.clear();
     });
     if (chunked) text += "0\r\n\r\n";
   }
-  socket.send(text, deadline);
+  send_bytes(text, deadline);
 }
-
-}  // namespace
 
 // Returns false if the stream ends before the message starts.
 template <class Parser>
@@ -49,13 +67,19 @@ bool HttpConnection::feed(Parser& parser, Deadline deadline, bool head_only) {
       if (pending_.size() > largest_head) throw Error("a line of the HTTP message is too long");
       const std::size_t kept = pending_.size();
       pending_.resize(kept + (head_only ? 4096 : read_size));
-      const std::size_t received = socket_.receive(std::span(pending_).subspan(kept), deadline);
-      pending_.resize(kept + received);
-      if (received > 0) continue;
+      std::optional<std::size_t> received;
+      while (!received) {
+        await(POLLIN, deadline);
+        received = socket_.try_receive(std::span(pending_).subspan(kept));
+      }
+      pending_.resize(kept + *received);
+      if (*received > 0) continue;
       if (!parser.got_some()) return false;
       parser.put_eof(error);
       if (error) throw Error("the connection closed in the middle of a message");
     }
+    if (parser.footprint > body_limit_)
+      throw Error(fmt::format("it went on for over {} bytes, which is far more than was asked for", body_limit_));
     if (error) throw Error("the peer does not speak HTTP/1.1: " + error.message());
   }
   return true;
@@ -63,15 +87,15 @@ bool HttpConnection::feed(Parser& parser, Deadline deadline, bool head_only) {
 
 void HttpConnection::send(const trace::Request& request, Deadline deadline) {
   const bool needs_length = !request.body.empty() || request.method == "PUT" || request.method == "POST";
-  send_message(socket_, fmt::format("{} {} HTTP/1.1\r\n", request.method, request.target), request.headers,
-               request.body, needs_length, true, deadline);
+  send_message(fmt::format("{} {} HTTP/1.1\r\n", request.method, request.target), request.headers, request.body,
+               needs_length, true, deadline);
 }
 
 void HttpConnection::send(const trace::Response& response, bool to_head, Deadline deadline) {
   const bool bodiless = response.status == 204 || response.status == 304;
   const std::string reason = http::obsolete_reason(http::int_to_status(response.status));
-  send_message(socket_, fmt::format("HTTP/1.1 {} {}\r\n", response.status, reason), response.headers, response.body,
-               !bodiless, !bodiless && !to_head, deadline);
+  send_message(fmt::format("HTTP/1.1 {} {}\r\n", response.status, reason), response.headers, response.body, !bodiless,
+               !bodiless && !to_head, deadline);
 }
 
 std::optional<trace::Request> HttpConnection::read_request(Deadline deadline,
@@ -90,7 +114,7 @@ std::optional<trace::Request> HttpConnection::read_request(Deadline deadline,
 trace::Response HttpConnection::read_response(bool to_head, Deadline deadline,
                                               const std::function<bool(const trace::Response&)>& on_head) {
   reusable_ = false;
-  while (Clock::now() < deadline) {
+  while (true) {
     MessageParser<false> parser;
     parser.skip(to_head);
     if (!feed(parser, deadline, true)) throw Error("the connection closed without a response");
@@ -99,12 +123,11 @@ trace::Response HttpConnection::read_response(bool to_head, Deadline deadline,
     try {
       feed(parser, deadline, false);
     } catch (const Error& error) {
-      throw CutShort(error.what(), parser.message);
+      throw CutShort(error, parser.message);
     }
     reusable_ = parser.keep_alive();
     return std::move(parser.message);
   }
-  throw TimedOut("nothing came in time");
 }
 
 std::pair<trace::Response, std::size_t> HttpConnection::read_response_into(std::span<char> space, Deadline deadline) {
@@ -144,7 +167,9 @@ trace::Response HttpConnection::round_trip(const trace::Request& request, Deadli
 }
 
 trace::Response fetch(const Address& server, const trace::Request& request, Deadline deadline) {
-  return HttpConnection(Socket::connect(server, deadline)).round_trip(request, deadline);
+  HttpConnection connection(Socket::connect(server, deadline));
+  connection.limit_bodies(16 << 20);
+  return connection.round_trip(request, deadline);
 }
 
 }  // namespace objwire::io

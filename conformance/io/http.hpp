@@ -10,10 +10,14 @@
 
 namespace objwire::io {
 
+inline constexpr std::uint64_t largest_body = 5ULL << 30;
+
 /// A response whose head arrived, but not all of its body.
 struct CutShort : Error {
-  CutShort(const std::string& why, trace::Response head) : Error(why), partial(std::move(head)) {}
+  CutShort(const Error& cause, trace::Response head)
+      : Error(cause.what()), partial(std::move(head)), timed_out(dynamic_cast<const TimedOut*>(&cause) != nullptr) {}
   trace::Response partial;
+  bool timed_out;
 };
 
 class HttpConnection {
@@ -38,6 +42,11 @@ class HttpConnection {
   trace::Response round_trip(const trace::Request& request, Deadline deadline,
                              const std::function<bool(const trace::Response&)>& on_head = {});
 
+  /// From now on a longer body is an error. The default is the most that S3 takes in one request.
+  void limit_bodies(std::uint64_t bytes) { body_limit_ = bytes; }
+  /// From now on a wait that runs out asks `extension` for another deadline, and goes on if that is still to come.
+  void extend_waits(std::function<Deadline()> extension) { extension_ = std::move(extension); }
+
   /// Whether the last message allows another on this connection.
   bool reusable() const { return reusable_; }
   Socket& socket() { return socket_; }
@@ -45,13 +54,20 @@ class HttpConnection {
  private:
   template <class Parser>
   bool feed(Parser& parser, Deadline deadline, bool head_only);
+  /// Throws TimedOut unless the socket is ready before the deadline, as that is extended.
+  void await(short events, Deadline deadline);
+  void send_bytes(std::string_view bytes, Deadline deadline);
+  void send_message(std::string text, const trace::Headers& headers, const trace::Content& body, bool needs_length,
+                    bool send_body, Deadline deadline);
 
   Socket socket_;
   std::string pending_;
   bool reusable_ = true;
+  std::uint64_t body_limit_ = largest_body;
+  std::function<Deadline()> extension_;
 };
 
-/// One request on a connection of its own.
+/// One request on a connection of its own, for a response of at most 16 MiB.
 trace::Response fetch(const Address& server, const trace::Request& request, Deadline deadline);
 
 }  // namespace objwire::io

@@ -3,12 +3,12 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "io/http.hpp"
 #include "trace/message.hpp"
 
 namespace objwire::io {
 
 inline constexpr std::uint32_t largest_head = 256 << 10;
-inline constexpr std::uint64_t largest_body = 5ULL << 30;
 
 // Beast's own containers would reorder the fields.
 template <bool IsRequest>
@@ -21,8 +21,12 @@ class MessageParser final : public boost::beast::http::basic_parser<IsRequest> {
   std::conditional_t<IsRequest, trace::Request, trace::Response> message;
   std::uint64_t kept = UINT64_MAX;  // The rest of a body is only counted.
   std::uint64_t dropped = 0;
+  std::uint64_t footprint = 0;  // Roughly the memory that the body takes.
 
  private:
+  // Each piece of a body costs about this much to keep, however short it is.
+  static constexpr std::uint64_t least_footprint = 128;
+
   using error_code = boost::beast::error_code;
   using string_view = boost::beast::string_view;
 
@@ -41,6 +45,7 @@ class MessageParser final : public boost::beast::http::basic_parser<IsRequest> {
   std::size_t on_body_impl(string_view bytes, error_code&) override {
     const std::size_t taken = std::min<std::uint64_t>(bytes.size(), kept - message.body.size());
     if (taken > 0) message.body.append(trace::Content(std::string(bytes.substr(0, taken))));
+    footprint += std::max<std::uint64_t>(taken, least_footprint);
     dropped += bytes.size() - taken;
     return bytes.size();
   }

@@ -8,8 +8,14 @@ namespace objwire::io {
 
 Mapping::Mapping(std::uint64_t size) : size_(size) { map(MAP_PRIVATE | MAP_ANONYMOUS); }
 
-Mapping::Mapping(std::uint64_t size, std::string path)
-    : size_(size), path_(std::move(path)), file_(open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) {
+Mapping::Mapping(std::uint64_t size, const ScratchFolder& folder, const std::string& name) : size_(size) {
+  if (folder.is_in_memory()) {
+    path_ = folder.path() / name;
+    file_ = Fd(open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  } else {
+    file_ = Fd(memfd_create(name.c_str(), MFD_CLOEXEC));
+    path_ = "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(file_.get());
+  }
   if (file_.get() < 0 || ftruncate(file_.get(), static_cast<off_t>(size)) != 0) fail("cannot make " + path_);
   map(MAP_SHARED);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "io/scratch_folder.hpp"
 #include "io/wait.hpp"
 
 namespace objwire::io {
@@ -11,8 +12,9 @@ namespace objwire::io {
 class Mapping {
  public:
   explicit Mapping(std::uint64_t size);
-  /// Backed by a new file, which another process can map too.
-  Mapping(std::uint64_t size, std::string path);
+  /// Backed by a new file, which another process can map too, by path(). The file is in memory, since a card cannot
+  /// register the pages of a file on disk: it is in `folder` if that is in memory, and otherwise a memfd.
+  Mapping(std::uint64_t size, const ScratchFolder& folder, const std::string& name);
   ~Mapping();
   Mapping(const Mapping&) = delete;
 

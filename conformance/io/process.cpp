@@ -4,13 +4,13 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <spawn.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <vector>
 
 #include "wire/text.hpp"
@@ -20,12 +20,6 @@ namespace {
 
 constexpr std::size_t longest_line = 1 << 20;
 constexpr Milliseconds time_to_stop{2000};
-
-std::pair<Fd, Fd> make_pipe() {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) fail("cannot make a pipe");
-  return {Fd(ends[0]), Fd(ends[1])};
-}
 
 std::vector<std::string> merged(const Environment& extra) {
   std::vector<std::string> entries;
@@ -39,43 +33,72 @@ std::vector<std::string> merged(const Environment& extra) {
   return entries;
 }
 
-}  // namespace
+Fd open_null() { return Fd(open("/dev/null", O_RDWR | O_CLOEXEC)); }
 
-Process::Process(const std::string& command, const Environment& environment, bool talk)
-    : log_(memfd_create("objwire-log", MFD_CLOEXEC)) {
-  if (log_.get() < 0) fail("cannot make a log");
-  fcntl(log_.get(), F_SETFL, O_APPEND);
-  Fd their_input(open("/dev/null", O_RDONLY | O_CLOEXEC));
-  Fd their_output;
-  if (talk) {
-    std::tie(their_input, input_) = make_pipe();
-    std::tie(output_, their_output) = make_pipe();
-    fcntl(input_.get(), F_SETFL, O_NONBLOCK);
-  }
+// `streams` become its standard input, output and error. A `group` of 0 makes a new one.
+pid_t start_shell(const std::string& command, std::vector<std::string> environment, const std::array<int, 3>& streams,
+                  pid_t group) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, their_input.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, talk ? their_output.get() : log_.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, log_.get(), STDERR_FILENO);
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_adddup2(&actions, streams[number], number);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t defaults;
   sigemptyset(&defaults);
   sigaddset(&defaults, SIGPIPE);
   posix_spawnattr_setsigdefault(&attributes, &defaults);
+  posix_spawnattr_setpgroup(&attributes, group);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
 
-  std::vector<std::string> entries = merged(environment);
   std::vector<char*> pointers;
-  for (std::string& entry : entries) pointers.push_back(entry.data());
+  for (std::string& entry : environment) pointers.push_back(entry.data());
   pointers.push_back(nullptr);
   const char* words[] = {"sh", "-c", command.c_str(), nullptr};
-  errno = posix_spawn(&pid_, "/bin/sh", &actions, &attributes, const_cast<char**>(words), pointers.data());
-  const int error = errno;
+  pid_t pid = 0;
+  const int error = posix_spawn(&pid, "/bin/sh", &actions, &attributes, const_cast<char**>(words), pointers.data());
   posix_spawn_file_actions_destroy(&actions);
   posix_spawnattr_destroy(&attributes);
   errno = error;
   if (error != 0) fail("cannot start a shell");
+  return pid;
+}
+
+}  // namespace
+
+// The shell waits for the end of a pipe that only this process can write to.
+DeathWatch::DeathWatch(const std::string& command, pid_t group) {
+  Fd their_end;
+  std::tie(their_end, lifeline_) = make_pipe();
+  const Fd null = open_null();
+  pid_ = start_shell("trap '' HUP INT TERM; read -r _; " + command, merged({{"LD_PRELOAD", ""}}),
+                     {their_end.get(), null.get(), null.get()}, group);
+}
+
+DeathWatch::~DeathWatch() {
+  const Shield shield;
+  lifeline_ = Fd();
+  poll_until(after(Milliseconds(60'000)), [this] { return waitpid(pid_, nullptr, WNOHANG) != 0; });
+}
+
+Process::Process(const std::string& command, const Environment& environment, bool talk, OutputSink sink) {
+  auto [log, their_log] = make_pipe();
+  Fd their_input = open_null();
+  Fd their_output;
+  if (talk) {
+    std::tie(their_input, input_) = make_pipe();
+    std::tie(output_, their_output) = make_pipe();
+    fcntl(input_.get(), F_SETFL, O_NONBLOCK);
+  }
+  pid_ = start_shell(command, merged(environment),
+                     {their_input.get(), talk ? their_output.get() : their_log.get(), their_log.get()}, 0);
+  try {
+    death_watch_.emplace("kill -KILL 0", pid_);
+  } catch (const Error&) {
+    kill();
+    throw;
+  }
+  log_.emplace(std::move(log), std::move(sink));
 }
 
 Process::~Process() {
@@ -97,17 +120,21 @@ std::optional<std::string> Process::ending() const {
                      info.si_status);
 }
 
-std::string Process::log_tail() const {
-  constexpr off_t kept = 600;
-  struct stat status{};
-  fstat(log_.get(), &status);
-  std::string text(kept, '\0');
-  text.resize(std::max<ssize_t>(0, pread(log_.get(), text.data(), kept, std::max<off_t>(0, status.st_size - kept))));
-  std::string tail;
-  for (const std::string_view line : wire::split(wire::trim(text), '\n')) {
-    if (!line.empty()) tail += "\n    | " + wire::printable(line, kept);
+bool Process::succeeded() const {
+  siginfo_t info{};
+  waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT);
+  return info.si_pid != 0 && info.si_code == CLD_EXITED && info.si_status == 0;
+}
+
+bool Process::has_loaded(std::string_view name) const {
+  for (const pid_t pid : all_processes()) {
+    if (getpgid(pid) != pid_) continue;
+    std::ifstream maps(fmt::format("/proc/{}/maps", pid));
+    for (std::string line; std::getline(maps, line);) {
+      if (std::string_view(line).substr(line.rfind('/') + 1).starts_with(name)) return true;
+    }
   }
-  return tail;
+  return false;
 }
 
 void Process::write_line(const std::string& line, Deadline deadline) {
@@ -132,6 +159,16 @@ std::optional<std::string> Process::read_line(Deadline deadline) {
   std::string line = pending_.substr(0, pending_.find('\n'));
   pending_.erase(0, line.size() + 1);
   return line;
+}
+
+std::vector<pid_t> all_processes() {
+  std::vector<pid_t> found;
+  std::error_code no_proc;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc", no_proc)) {
+    if (const auto pid = wire::parse_decimal(entry.path().filename().string()))
+      found.push_back(static_cast<pid_t>(*pid));
+  }
+  return found;
 }
 
 std::string shell_quote(std::string_view word) {

@@ -1,6 +1,5 @@
 #include "io/supervisor.hpp"
 
-#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,7 +9,6 @@
 #include <sstream>
 
 #include "control/fabric.hpp"
-#include "wire/text.hpp"
 
 namespace objwire::io {
 namespace {
@@ -20,15 +18,13 @@ namespace fs = std::filesystem;
 // Only this process can reap these, so each id stays theirs until it does.
 std::vector<pid_t> children() {
   std::vector<pid_t> found;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator("/proc", ignored)) {
-    const auto pid = wire::parse_decimal(entry.path().filename().string());
+  for (const pid_t pid : all_processes()) {
     std::string line;
-    if (!pid || !std::getline(std::ifstream(entry.path() / "stat"), line)) continue;
+    if (!std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), line)) continue;
     char state = 0;
     pid_t parent = 0;
     std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent;
-    if (parent == getpid()) found.push_back(static_cast<pid_t>(*pid));
+    if (parent == getpid()) found.push_back(pid);
   }
   return found;
 }
@@ -49,31 +45,25 @@ pid_t start(const std::vector<std::string>& command, const sigset_t& mask) {
   std::vector<char*> words;
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &mask);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  pid_t pid = 0;
-  const int error = posix_spawnp(&pid, words[0], nullptr, &attributes, words.data(), environ);
-  posix_spawnattr_destroy(&attributes);
+  auto [failure, their_failure] = make_pipe();
+  const pid_t pid = fork();
+  if (pid < 0) fail("cannot run " + command[0]);
+  if (pid == 0) {
+    // Should this process be killed, the command is still asked to stop.
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    execvp(words[0], words.data());
+    const int error = errno;
+    _exit(write(their_failure.get(), &error, sizeof error) < 0 ? 126 : 127);
+  }
+  their_failure = Fd();
+  int error = 0;
+  if (read(failure.get(), &error, sizeof error) <= 0) return pid;
   errno = error;
-  if (error != 0) fail("cannot run " + command[0]);
-  return pid;
+  fail("cannot run " + command[0]);
 }
 
 }  // namespace
-
-ScratchFolder::ScratchFolder(Place place) {
-  const bool in_memory = place == Place::shared_memory && access("/dev/shm", W_OK) == 0;
-  std::string name = (in_memory ? fs::path("/dev/shm") : fs::temp_directory_path()) / "objwire-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail("cannot make the folder " + name);
-  path_ = name;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
 
 Environment fabric_environment(const fs::path& folder) {
   const fs::path libraries = fs::path(own_path()).parent_path().parent_path() / "lib/objwire/nic";
@@ -82,7 +72,9 @@ Environment fabric_environment(const fs::path& folder) {
                 ": keep the lib folder beside the program's bin folder");
   }
   const auto variables = nic::Fabric::environment(fs::absolute(folder), libraries);
-  return {variables.begin(), variables.end()};
+  Environment environment(variables.begin(), variables.end());
+  environment[library_log_variable] = fs::absolute(folder) / "libraries";
+  return environment;
 }
 
 int supervise(const std::vector<std::string>& command, const Environment& environment,

@@ -10,18 +10,8 @@
 
 namespace objwire::io {
 
-/// A new private folder, removed with all that it holds.
-class ScratchFolder {
- public:
-  enum class Place { shared_memory, disk };
-  explicit ScratchFolder(Place place = Place::shared_memory);
-  ~ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
+/// Names a file to which the open cuObject libraries append their names when they start.
+inline constexpr const char* library_log_variable = "OBJWIRE_LIBRARY_LOG";
 
 /// The variables that join the fabric in `folder`. Throws if the NIC's libraries cannot be found.
 Environment fabric_environment(const std::filesystem::path& folder);

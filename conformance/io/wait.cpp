@@ -1,5 +1,6 @@
 #include "io/wait.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -16,11 +17,12 @@ namespace {
 constexpr Milliseconds longest_slice{100};
 
 std::atomic<int> caught{0};
+std::atomic<Deadline> time_limit{Deadline::max()};
 thread_local int shields = 0;
 
 // How long to wait before looking for a signal again.
 Milliseconds slice(Deadline deadline) {
-  if (caught != 0 && shields == 0) throw Interrupted();
+  if (shields == 0 && interrupted()) throw Interrupted();
   return std::clamp(std::chrono::ceil<Milliseconds>(deadline - Clock::now()), Milliseconds(0), longest_slice);
 }
 
@@ -37,6 +39,8 @@ void catch_signals() {
 }
 
 int caught_signal() { return caught; }
+void interrupt_at(Deadline limit) { time_limit = limit; }
+bool interrupted() { return caught != 0 || Clock::now() >= time_limit.load(); }
 
 Shield::Shield() { ++shields; }
 Shield::~Shield() { --shields; }
@@ -79,6 +83,12 @@ Fd& Fd::operator=(Fd&& other) noexcept {
 
 Fd::~Fd() {
   if (fd_ >= 0) close(fd_);
+}
+
+std::pair<Fd, Fd> make_pipe() {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) fail("cannot make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 }  // namespace objwire::io

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace objwire::io {
 
@@ -23,7 +24,7 @@ struct Error : std::runtime_error {
 struct TimedOut : Error {
   using Error::Error;
 };
-/// Thrown by any wait after SIGINT, SIGTERM or SIGHUP.
+/// Thrown by any wait after SIGINT, SIGTERM or SIGHUP, or after the time that interrupt_at() set.
 struct Interrupted : std::runtime_error {
   Interrupted() : std::runtime_error("interrupted") {}
 };
@@ -35,6 +36,10 @@ struct Interrupted : std::runtime_error {
 void catch_signals();
 /// The signal that was caught, or 0.
 int caught_signal();
+/// From this time on, waits end as they do after a signal.
+void interrupt_at(Deadline limit);
+/// Whether a signal was caught, or that time has come.
+bool interrupted();
 
 /// While one exists, this thread's waits go on despite a signal, so that it can clean up.
 class Shield {
@@ -66,5 +71,8 @@ class Fd {
  private:
   int fd_;
 };
+
+/// The end to read and the end to write. Neither is passed on to a program that this one starts.
+std::pair<Fd, Fd> make_pipe();
 
 }  // namespace objwire::io

@@ -145,7 +145,8 @@ void check_completed(Court& court, const CallView& call) {
 // Whether a correct client could have been expected to do what the caller asked.
 bool feasible(const Court& court, const CallView& view) {
   const trace::Call& call = view.call;
-  if (call.cut_off || call.part_size == 0U) return false;
+  if (call.cut_off || call.too_large || call.part_size == 0U) return false;
+  if (call.has_small_parts() && view.requests.empty()) return false;
   if (view.is_put()) return true;
   if (call.range && (call.range->length == 0 || call.range->length > call.capacity ||
                      call.range->length > UINT64_MAX - call.range->offset)) {

@@ -78,7 +78,15 @@ void check_plain_read(Court& court, const View& read) {
 
 // An upload whose parts were all acknowledged must complete, unless a later request spoiled one.
 void check_completion(Court& court, const View& completion) {
-  if (completion.status() != 400 || wire::xml_value(completion.x.response->body, "Code") != "InvalidPart") return;
+  const auto fails_for_good = [](const View& view) {
+    return view.status() == 500 ||
+           (view.status() == 400 && wire::xml_value(view.x.response->body, "Code") == "InvalidPart");
+  };
+  const auto goes_otherwise = [&](const View& other) {
+    return other.s3.operation == Operation::complete_upload && other.s3.query == completion.s3.query &&
+           !fails_for_good(other);
+  };
+  if (std::ranges::any_of(court.facts.served, goes_otherwise)) return;
   const View* put = suspect(court, completion);
   if (put == nullptr || put->outcome == Outcome::ignored || court.facts.trace.judge_client) return;
   lay_blame(court, completion, {}, "the upload cannot be completed with the ETags of its acknowledged parts");

@@ -24,7 +24,7 @@ void take_for_decline(ClientPolicy& p, control::ErrorCode code) {
   };
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant client_extensions_table[] = {
     {"leaves-message-unhashed", "CTL-4", "control.hello-form", "Sends control requests with UNSIGNED-PAYLOAD.", nullptr,
      [](ClientPolicy& p) {
        p.on_request = [](const Call&, Request& q) {
@@ -151,6 +151,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table client_extensions = table;
+const Table client_extensions = client_extensions_table;
 
 }  // namespace objwire::mutants

@@ -7,7 +7,7 @@ namespace {
 // Well within the guard bytes that surround a buffer.
 constexpr std::size_t slack = 64;
 
-constexpr Mutant table[] = {
+constexpr Mutant client_memory_table[] = {
     {"rounds-window-up", "PLC-8", "transfer.small-buffer", "Offers a GET a window that is longer than the buffer.",
      nullptr,
      [](ClientPolicy& p) {
@@ -116,6 +116,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table client_memory = table;
+const Table client_memory = client_memory_table;
 
 }  // namespace objwire::mutants

@@ -15,7 +15,7 @@ void never_revoke(ClientPolicy& p) {
   p.on_release = [](const Call&, Offer& offer) { offer.revoke = false; };
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant client_reads_table[] = {
     {"ignores-statuses", "BAT-8", "batch.statuses", "Takes a BatchDone for the success of every read.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request&, Response& r) {
@@ -86,6 +86,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table client_reads = table;
+const Table client_reads = client_reads_table;
 
 }  // namespace objwire::mutants

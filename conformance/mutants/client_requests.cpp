@@ -14,7 +14,7 @@ thread_local std::optional<std::string> hidden;
 // A well-formed token that names no memory and no host.
 std::string idle_token(std::uint64_t size) { return wire::to_text({.segments = {{0, size, 0}}}); }
 
-constexpr Mutant table[] = {
+constexpr Mutant client_requests_table[] = {
     {"sends-long-token", "TOK-1", "transfer.get", "Appends the address and size to its token.", nullptr,
      [](ClientPolicy& p) {
        p.on_request = [](const Call&, Request& q) {
@@ -201,6 +201,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table client_requests = table;
+const Table client_requests = client_requests_table;
 
 }  // namespace objwire::mutants

@@ -5,7 +5,7 @@
 namespace objwire::mutants {
 namespace {
 
-constexpr Mutant table[] = {
+constexpr Mutant client_results_table[] = {
     {"waits-for-ever", "ERR-5", "invalidation.timeout-get", "Has no deadline.", nullptr,
      [](ClientPolicy& p) { p.fault = ClientFault::waits_for_ever; }},
     {"retries-for-ever", "ERR-5", "errors.always-500", "Tries again for as long as the server fails.", nullptr,
@@ -212,6 +212,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table client_results = table;
+const Table client_results = client_results_table;
 
 }  // namespace objwire::mutants

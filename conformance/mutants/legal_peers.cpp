@@ -1,5 +1,6 @@
 // Peers that are odd, and break no MUST.
 #include <algorithm>
+#include <semaphore>
 
 #include "mutants/client_tools.hpp"
 #include "mutants/server_tools.hpp"
@@ -20,7 +21,7 @@ void replace_answer(Response& r, Response other) {
   r = std::move(other);
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant legal_peers_table[] = {
     {"declines-in-band", "", "", "Declines every token request in the preferred way.",
      [](ServerPolicy& p) { decline_all(p); }},
     {"declines-error-and-reply", "", "", "Declines every GET with an error status and reply 501.",
@@ -131,6 +132,22 @@ constexpr Mutant table[] = {
      }},
     {"busy-when-full", "", "", "Answers 503 while four other transfers run.",
      [](ServerPolicy& p) { limit_transfers(p, 503, "SlowDown"); }},
+    {"four-buffers", "", "", "Has four buffers, and makes other transfers wait for one.",
+     [](ServerPolicy& p) {
+       const auto buffers = std::make_shared<std::counting_semaphore<>>(4);
+       p.on_plan = [=](Exchange&, Transfer&) {
+         if (!buffers->try_acquire_for(std::chrono::minutes(2))) refuse(503, "SlowDown");
+       };
+       p.on_moved = [=](Exchange&, Transfer&) { buffers->release(); };
+     }},
+    {"basic-s3-server", "", "", "Ignores partNumber, conditions and checksums, with or without a token.",
+     [](ServerPolicy& p) {
+       p.features.clear();
+       p.on_request = [](Exchange& x) {
+         if (x.s3.is_get()) x.s3.query.erase("partNumber");
+         for (const char* prefix : {"if-", "x-amz-checksum-", "content-md5"}) erase_headers(x.request.headers, prefix);
+       };
+     }},
     {"core-only-server", "", "", "Has no extensions.", [](ServerPolicy& p) { p.features.clear(); }},
     {"small-mtu", "", "", "Offers RC alone, with the smallest MTU and read depth.",
      [](ServerPolicy& p) {
@@ -189,6 +206,32 @@ constexpr Mutant table[] = {
      }},
     {"refetching-client", "", "", "Discards an in-band body, and asks again without a token.", nullptr,
      [](ClientPolicy& p) { p.uses_in_band_body = false; }},
+    {"head-first-client", "", "", "Sends a HEAD before a GET, and refuses a buffer that the object does not fit.",
+     nullptr, [](ClientPolicy& p) { p.heads_first = true; }},
+    {"limited-client", "", "",
+     "Reads only ranges, splits only PUTs, and takes no part below 5 MiB and no buffer above 32 MiB.", nullptr,
+     [](ClientPolicy& p) {
+       static constexpr std::uint64_t smallest_part = 5 << 20;
+       static constexpr std::uint64_t largest_buffer = 32 << 20;
+       p.on_command = [](CommandT& c) {
+         const auto check = [](const auto& transfer) {
+           if (transfer.buffer->length > largest_buffer) throw peers::Failure{"the buffer is too large"};
+           if (transfer.client->part_size.value_or(smallest_part) < smallest_part)
+             throw peers::Failure{"the part size is too small"};
+         };
+         if (c.put) check(*c.put);
+         if (c.get) check(*c.get);
+         if (c.get && !c.get->range) throw peers::Failure{"a get needs a range"};
+       };
+       p.on_answer = [](const CommandT&, AnswerT& a) {
+         if (!a.description) return;
+         a.description->extensions.clear();
+         a.description->min_part_size = smallest_part;
+         a.description->max_transfer_size = largest_buffer;
+         a.description->ranged_only = true;
+         a.description->splits_only_puts = true;
+       };
+     }},
     {"core-only-client", "", "", "Speaks no extension.", nullptr,
      [](ClientPolicy& p) {
        p.on_answer = [](const CommandT&, AnswerT& a) {
@@ -199,6 +242,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table legal_peers = table;
+const Table legal_peers = legal_peers_table;
 
 }  // namespace objwire::mutants

@@ -30,7 +30,7 @@ void read_early(Exchange& x) {
   if (x.s3.is_put() && x.parsed.token) also(x, Transfer::reading(*x.parsed.token, x.parsed.token->size()));
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant server_admission_table[] = {
     {"ignores-token-tail", "TOK-2", "token.trailing-junk",
      "Reads the first 81 characters of a token, and ignores the rest.",
      [](ServerPolicy& p) {
@@ -202,6 +202,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table server_admission = table;
+const Table server_admission = server_admission_table;
 
 }  // namespace objwire::mutants

@@ -21,7 +21,7 @@ void misreport_fence(ServerPolicy& p, FenceOutcome truth, FenceOutcome report) {
   };
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant server_extensions_table[] = {
     {"takes-unsigned-message", "CTL-1", "control.message-unsigned-body",
      "Does not check a control request's body against its hash.",
      [](ServerPolicy& p) {
@@ -272,6 +272,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table server_extensions = table;
+const Table server_extensions = server_extensions_table;
 
 }  // namespace objwire::mutants

@@ -34,7 +34,7 @@ Response in_band(const Exchange& x) {
   }
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant server_failures_table[] = {
     {"answers-before-write-completes", "ORD-1", "invalidation.held-last-write",
      "Answers a GET as soon as its last WRITE is posted.", leave_writes_running},
     {"declines-during-write", "ORD-1", "invalidation.held-write",
@@ -117,6 +117,17 @@ constexpr Mutant table[] = {
          if (x.s3.operation == wire::Operation::put_object) x.backend.store.erase(x.s3);
        };
      }},
+    {"spoils-upload-on-failed-part", "ERR-4", "multipart.failed-part",
+     "Loses the earlier copy of a part that it cannot read, and then answers the completion with 500.",
+     [](ServerPolicy& p) {
+       p.on_moved = [](Exchange& x, Transfer& t) {
+         if (x.s3.operation == wire::Operation::upload_part && has_failed(t)) commit(x, {});
+       };
+       p.on_response = [](Exchange& x, Response& r) {
+         if (x.s3.operation == wire::Operation::complete_upload && r.status == 400)
+           r = wire::error_response(500, "InternalError");
+       };
+     }},
     {"commits-before-verifying", "ERR-4", "checksum.crc32-wrong", "Stores a PUT, and then refuses its checksum.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
@@ -137,6 +148,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table server_failures = table;
+const Table server_failures = server_failures_table;
 
 }  // namespace objwire::mutants

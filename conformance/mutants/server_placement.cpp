@@ -54,7 +54,7 @@ class LaggingReplica {
   std::map<std::string, Put> puts_;
 };
 
-constexpr Mutant table[] = {
+constexpr Mutant server_placement_table[] = {
     {"ignores-range-offset", "PLC-1", "range.middle", "Writes the start of the object for any range.",
      [](ServerPolicy& p) {
        p.on_plan = [](Exchange& x, Transfer& t) {
@@ -216,6 +216,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table server_placement = table;
+const Table server_placement = server_placement_table;
 
 }  // namespace objwire::mutants

@@ -112,7 +112,7 @@ void answer_with(ServerPolicy& p, ErrorCode truth, ErrorCode report) {
   };
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant server_reads_table[] = {
     {"replays-batch", "BAT-1", "batch.replay", "Keeps no replay window for batches.", replay},
     {"takes-expired-batch", "BAT-1", "batch.expired", "Uses a batch's token that has expired.", ignore_expiry},
     {"takes-put-token-for-batch", "BAT-1", "batch.wrong-direction", "Writes under a token that was given for reading.",
@@ -293,6 +293,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table server_reads = table;
+const Table server_reads = server_reads_table;
 
 }  // namespace objwire::mutants

@@ -9,7 +9,7 @@ void skip_checksum(ServerPolicy& p, const char* header) {
   p.on_plan = [=](Exchange& x, Transfer&) { x.request.headers.erase(header); };
 }
 
-constexpr Mutant table[] = {
+constexpr Mutant server_replies_table[] = {
     {"omits-put-reply", "REP-1", "transfer.put", "Reads a PUT's window, and sends no reply header.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
@@ -178,6 +178,6 @@ constexpr Mutant table[] = {
 
 }  // namespace
 
-const Table server_replies = table;
+const Table server_replies = server_replies_table;
 
 }  // namespace objwire::mutants

@@ -44,6 +44,17 @@ objwire_nic_library(ibverbs EOPNOTSUPP HEADERS infiniband/verbs.h USES objwire_n
 objwire_nic_library(mlx5 EOPNOTSUPP HEADERS infiniband/mlx5dv.h SOURCES abi/mlx5/mlx5.cpp USES objwire_nic_ibverbs)
 objwire_nic_library(rdmacm -1 HEADERS rdma/rdma_cma.h SOURCES abi/rdmacm/rdmacm.cpp USES objwire_nic_ibverbs)
 
+# What NVIDIA's client library needs in order to start. Its settings name the device by IPv4 address: given a device's
+# name, the library picks a link-local GID, which a server on IPv4 cannot reach.
+configure_file(cufile.json "${OBJWIRE_NIC_DIRECTORY}/cufile.json" COPYONLY)
+add_library(objwire_nic_modules MODULE abi/modules/modules.cpp)
+target_compile_options(objwire_nic_modules PRIVATE -fno-builtin)
+target_link_libraries(objwire_nic_modules PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(objwire_nic_modules PRIVATE "LINKER:--as-needed")
+set_target_properties(objwire_nic_modules PROPERTIES OUTPUT_NAME proc-modules
+                      LIBRARY_OUTPUT_DIRECTORY "${OBJWIRE_NIC_DIRECTORY}")
+add_dependencies(objwire_nic objwire_nic_modules)
+
 if(OBJWIRE_TESTS)
   add_subdirectory(tests)
 endif()

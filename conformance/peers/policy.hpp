@@ -73,9 +73,11 @@ struct ClientPolicy {
   bool uses_in_band_body = true;
   /// Whether even a whole GET has a Range.
   bool always_ranged = false;
+  /// Whether it learns an object's size by a HEAD, and refuses a buffer that is too small before it sends a GET.
+  bool heads_first = false;
   ClientFault fault{};
 
-  Hook<adapter::CommandT&> on_command;
+  Hook<adapter::CommandT&> on_command;            // It may refuse the command with a Failure.
   Hook<const Call&, Grant&> on_grant;             // Memory is about to be registered for one request.
   Hook<const Call&, Offer&> on_offer;             // A token is about to be encoded.
   Hook<const Call&, trace::Request&> on_request;  // Any request is about to be signed.

@@ -71,9 +71,9 @@ std::string overview(const RunResult& run) {
     if (const std::size_t count = run.count(verdict); count > 0)
       bar += fmt::format(R"(<span class="{0}" style="flex:{1}">{1} {0}</span>)", name(verdict), count);
   }
-  std::string notes;
-  for (const std::string& note : run.notes) notes += "<p class=\"notice\">" + markup_text(note) + "</p>\n";
-  return fmt::format("<div class=\"bar\">{}</div>\n<div class=\"cards\">\n{}</div>\n{}", bar, cards, notes);
+  std::string notices;
+  for (const std::string& note : notes(run)) notices += "<p class=\"notice\">" + markup_text(note) + "</p>\n";
+  return fmt::format("<div class=\"bar\">{}</div>\n<div class=\"cards\">\n{}</div>\n{}", bar, cards, notices);
 }
 
 std::string evidence(const RunResult& run, const CaseResult& result, const std::string& program, bool open) {

@@ -31,6 +31,8 @@ Json case_json(const run::RunResult& run, const run::CaseResult& result, const s
                                  {"class", rule.rule_class},
                                  {"expected", rule.text},
                                  {"seen", finding.seen}});
+    if (const std::string library = library_behind(run, rule); !library.empty())
+      entry["findings"].back()["library"] = library;
   }
   entry["timeline"] = Json::array();
   for (const run::Moment& moment : result.timeline) entry["timeline"].push_back(moment.line());
@@ -47,12 +49,18 @@ Json run_json(const run::RunResult& result, const std::string& program) {
                 {"device", result.device},
                 {"seed", result.options.seed},
                 {"filters", result.options.filters},
+                {"excludes", result.options.excludes},
                 {"features", result.features},
                 {"forms", result.forms},
                 {"variants", result.variants()},
                 {"untested_musts", result.untested_musts()},
-                {"notes", result.notes},
+                {"notes", notes(result)},
+                {"partial", result.stopped.has_value()},
+                {"missing_s3_features", result.lacking_s3},
+                {"libraries", Json::array()},
                 {"seconds", result.seconds}};
+  for (const run::OpenLibrary& library : result.libraries)
+    document["libraries"].push_back({{"name", library.name}, {"rules", library.rules}});
   for (const std::string_view operation : run::headline_operations)
     document["operations"][std::string(operation)] = result.status_of(operation);
   document["levels"] = Json::object();
@@ -94,6 +102,7 @@ std::string to_json(const Report& report) {
       report.is_matrix() ? matrix_json(report.matrix, report.program) : run_json(report.first(), report.program);
   document["fabric"] = fabric_name(report.first().options);
   document["seed"] = report.first().options.seed;
+  document["partial"] = report.matrix.is_partial();
   document["known_failure_problems"] = report.list_problems;
   document["exit_status"] = report.exit_status();
   return dump(document);

@@ -73,7 +73,8 @@ class Writer {
     for (const CaseResult& result : run.cases) {
       if (!result.blames()) tests.push_back(test_case(run, result, report_.program));
     }
-    if (report_.exit_status() == static_cast<int>(RunResult::Overall::incomplete) && !run.missing().empty())
+    const bool incomplete = report_.exit_status() == static_cast<int>(RunResult::Overall::incomplete);
+    if (run.stopped || (incomplete && !run.missing().empty()))
       tests.push_back({"run", "complete", 0, "failure", "incomplete", "not shown: " + some_of(run.missing())});
 
     std::string properties;
@@ -86,11 +87,12 @@ class Writer {
     if (!run.watched) property("seed", std::to_string(run.options.seed));
     property("verdict", name(run.overall()));
     if (!run.options.filters.empty()) property("filters", some_of(run.options.filters));
+    if (!run.options.excludes.empty()) property("excludes", some_of(run.options.excludes));
     property("transfers", transfers(run));
     property("features", all_of(run.features));
     property("forms", some_of(run.forms));
     property("untested_musts", some_of(run.untested_musts()));
-    for (const std::string& note : run.notes) property("note", note);
+    for (const std::string& note : notes(run)) property("note", note);
     add_suite(report_.is_matrix() ? pairing.client + " with " + pairing.server : report_.command(),
               "    <properties>\n" + properties + "    </properties>\n", tests, run.seconds);
   }

@@ -58,8 +58,8 @@ std::string findings(const RunResult& run, const std::string& program, std::size
     if (lines.empty()) continue;
     text += fmt::format("#### {}\n\n{}", verdict == Verdict::skip ? "Skipped" : "Could not run", preformatted(lines));
   }
-  if (!run.notes.empty()) text += "#### Notes\n\n";
-  for (const std::string& note : run.notes) text += preformatted(wrap(note, 0));
+  if (!notes(run).empty()) text += "#### Notes\n\n";
+  for (const std::string& note : notes(run)) text += preformatted(wrap(note, 0));
   return text;
 }
 

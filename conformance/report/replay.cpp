@@ -29,6 +29,8 @@ std::string replay_command(const run::RunResult& run, const std::string& program
   text("--adapter", options.adapter);
   text("--memory", options.device_memory ? "device" : "");
   text("--launch", options.launch);
+  text("--setup", options.access.setup);
+  if (options.access.own_credentials) command += " --own-credentials";
   text("--endpoint", options.endpoint);
   text("--bucket", options.bucket);
   text("--ca-file", options.access.ca_file);

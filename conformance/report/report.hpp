@@ -28,6 +28,7 @@ struct Report {
   run::Matrix matrix;
   std::string program;
   bool expects_incomplete = false;
+  int signal = 0;                          // The one that interrupted the run.
   std::vector<std::string> list_problems;  // What is wrong with the list of known failures.
 
   bool is_matrix() const { return !matrix.pairings.front().client.empty(); }

@@ -34,7 +34,7 @@ Level judge_level(const RunResult& run, std::string_view name, bool broken) {
   bool lacking = name == "core" && std::ssize(missing) > std::ranges::count_if(run.cases, [](auto& one) {
                                      return one.mandatory && one.verdict == Verdict::skip;
                                    });
-  lacking = lacking || (name == "core" && std::ranges::count(run.forms, "text") == 0);
+  lacking = lacking || run.stopped || (name == "core" && std::ranges::count(run.forms, "text") == 0);
   for (const CaseResult& result : run.cases) {
     const auto breaks = [&](auto& finding) { return finding.rule->must && level_of(result, finding.rule) == name; };
     if (result.verdict == Verdict::fail) {
@@ -64,8 +64,6 @@ std::size_t count_cases(const Report& report, const std::function<bool(const Cas
   return count;
 }
 
-bool is_narrowed(const RunResult& run) { return !run.options.filters.empty() || !run.options.forms.empty(); }
-
 }  // namespace
 
 std::string Report::command() const {
@@ -74,11 +72,16 @@ std::string Report::command() const {
 
 int Report::exit_status() const {
   const auto unexpected = [](const CaseResult& one) { return one.verdict == Verdict::fail && !one.known_failure; };
-  const auto lacking = [](const run::Pairing& pairing) { return !pairing.result.missing().empty(); };
+  const auto lacking = [&](const run::Pairing& pairing) {
+    return pairing.result.stopped || (!expects_incomplete && !pairing.result.missing().empty());
+  };
+  if (signal != 0) return 128 + signal;
   Overall status = Overall::conformant;
-  if (!expects_incomplete && std::ranges::any_of(matrix.pairings, lacking)) status = Overall::incomplete;
-  if (count_cases(*this, unexpected) > 0 || !list_problems.empty()) status = Overall::not_conformant;
-  return static_cast<int>(matrix.overall() == Overall::error ? Overall::error : status);
+  if (std::ranges::any_of(matrix.pairings, lacking)) status = Overall::incomplete;
+  if (!list_problems.empty()) status = Overall::not_conformant;
+  if (count_cases(*this, [](auto& one) { return one.verdict == Verdict::error; }) > 0) status = Overall::error;
+  if (count_cases(*this, unexpected) > 0) status = Overall::not_conformant;
+  return static_cast<int>(status);
 }
 
 bool Breach::is_known() const {
@@ -127,14 +130,16 @@ Conclusion conclusion(const RunResult& run) {
   for (const Breach& breach : breaches(run)) {
     if (breach.rule->must) broken.push_back(breach.rule->id);
   }
+  const std::string partial = run.stopped ? ", in a partial run" : "";
   switch (run.overall()) {
     case Overall::conformant:
       if (run.watched) return {"Nothing wrong", "in the traffic seen, which is no test of conformance"};
-      return {"Conformant", is_narrowed(run) ? "in the selected cases only" : ""};
-    case Overall::not_conformant: return {"Not conformant", "it breaks " + some_of(broken, 12)};
-    case Overall::error: return {"No verdict", "some cases could not run"};
+      return {"Conformant", run.options.is_narrowed() ? "in the selected cases only" : ""};
+    case Overall::not_conformant: return {"Not conformant", "it breaks " + some_of(broken, 12) + partial};
+    case Overall::error: return {"No verdict", "some cases could not run" + partial};
     case Overall::incomplete: break;
   }
+  if (run.stopped) return {"Incomplete", "nothing failed" + partial};
   if (run.watched && run.count(Verdict::skip) > 0)
     return {"Incomplete", "nothing failed, but no payload moved by RDMA"};
   return {"Incomplete", "nothing failed, but these were mandatory and not shown: " + some_of(run.missing(), 4)};
@@ -147,7 +152,27 @@ Conclusion conclusion(const Report& report) {
   const RunResult& worst = std::ranges::find(pairings, report.matrix.overall(), overall)->result;
   return {conclusion(worst).headline,
           fmt::format("{} of {} pairs are conformant{}", std::ranges::count(pairings, Overall::conformant, overall),
-                      pairings.size(), is_narrowed(worst) ? ", in the selected cases only" : "")};
+                      pairings.size(), worst.options.is_narrowed() ? ", in the selected cases only" : "")};
+}
+
+std::vector<std::string> notes(const RunResult& run) {
+  std::vector<std::string> all;
+  if (run.stopped) all.push_back("This report is partial. The run stopped early, because " + *run.stopped + ".");
+  all.insert(all.end(), run.notes.begin(), run.notes.end());
+  for (const run::OpenLibrary& library : run.libraries) {
+    all.push_back(fmt::format(
+        "The program under test used objwire's own {}, and not NVIDIA's. These rules therefore test that library as "
+        "well as the program, and their results may differ with NVIDIA's: {}.",
+        library.name, some_of(library.rules)));
+  }
+  return all;
+}
+
+std::string library_behind(const RunResult& run, const judge::Rule& rule) {
+  for (const run::OpenLibrary& library : run.libraries) {
+    if (std::ranges::count(library.rules, rule.id) > 0) return library.name;
+  }
+  return "";
 }
 
 std::string known_failures_text(const Report& report) {

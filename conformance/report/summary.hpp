@@ -43,6 +43,10 @@ struct Conclusion {
 };
 Conclusion conclusion(const run::RunResult& run);
 Conclusion conclusion(const Report& report);
+/// What the reader should know about the run as a whole, in sentences.
+std::vector<std::string> notes(const run::RunResult& run);
+/// The name of objwire's own cuObject library, if one was in use and the rule tests it; otherwise empty.
+std::string library_behind(const run::RunResult& run, const judge::Rule& rule);
 /// What the list of known failures does to the exit status, in a sentence; empty if nothing.
 std::string known_failures_text(const Report& report);
 

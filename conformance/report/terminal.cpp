@@ -57,7 +57,7 @@ std::string run_text(const Report& report, const RunResult& run, bool verbose) {
   }
   text += findings_text(run, report.program, verbose) + reasons_text(run, Verdict::error, "ERROR") +
           reasons_text(run, Verdict::skip, "SKIP");
-  for (const std::string& note : run.notes) text += fmt::format("NOTE {}\n\n", wrap(note, 5));
+  for (const std::string& note : notes(run)) text += fmt::format("NOTE {}\n\n", wrap(note, 5));
 
   text += provenance(report) + "\n";
   if (!run.client_name.empty()) text += field("client", run.client_name);
@@ -99,6 +99,8 @@ std::string finding_text(const RunResult& run, const CaseResult& result, const s
   if (result.known_failure) text += field("known", *result.known_failure);
   if (in_full) text += field("expected", fmt::format("{} (spec/{})", rule.text, rule.page));
   text += field("seen", result.message);
+  if (const std::string library = library_behind(run, rule); !library.empty())
+    text += field("library", fmt::format("This rule also tests objwire's {}, which stood in for NVIDIA's.", library));
   for (const judge::Finding& other : std::span(result.findings).subspan(1))
     text += field("also", fmt::format("[{}] {}", other.rule->id, other.seen));
   for (const run::Moment& moment : result.timeline)

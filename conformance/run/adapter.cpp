@@ -19,7 +19,7 @@ constexpr std::uint64_t largest_minimum = 64 << 20;
 
 Adapter::Adapter(Lab& lab)
     : lab_(lab),
-      memory_(memory_size, lab.scratch.path() / fmt::format("memory-{}", label_)),
+      memory_(memory_size, lab.scratch, fmt::format("memory-{}", label_)),
       process_(lab.options.adapter, lab.environment(label_), true),
       reader_([this](const std::stop_token& stop) {
         const io::Shield until_destroyed;
@@ -51,9 +51,12 @@ Adapter::Adapter(Lab& lab)
     throw io::Error(fmt::format("the adapter speaks version {} of the adapter protocol, and the suite version {}",
                                 description_.version, wire::adapter_version));
   }
-  if (description_.timeout_ms > longest_timeout_ms || description_.min_rdma_size > largest_minimum) {
-    throw io::Error("the adapter's timeout_ms is over ten minutes, or its min_rdma_size over 64 MiB");
+  if (description_.timeout_ms > longest_timeout_ms || description_.min_rdma_size > largest_minimum ||
+      description_.min_part_size > largest_minimum) {
+    throw io::Error("the adapter's timeout_ms is over ten minutes, or its min_rdma_size or min_part_size over 64 MiB");
   }
+  if (description_.ranged_only && !can("range"))
+    throw io::Error("the adapter declares ranged_only, and so has to declare the capability \"range\" too");
 }
 
 Adapter::~Adapter() {
@@ -80,7 +83,7 @@ void Adapter::read_answers() {
   try {
     if (const auto line = process_.read_line(io::after(io::Milliseconds(200)))) return take(lab_.redacted(*line));
     io::poll_until(io::after(io::Milliseconds(1000)), [this] { return process_.ending().has_value(); });
-    gone = "it " + process_.ending().value_or("closed its output") + lab_.redacted(process_.log_tail());
+    gone = "it " + process_.ending().value_or("closed its output") + log_tail();
   } catch (const io::TimedOut&) {
     return;
   } catch (const io::Error& error) {
@@ -131,6 +134,7 @@ adapter::AnswerT Adapter::await(std::uint32_t id, io::Milliseconds limit) {
   std::unique_lock lock(mutex_);
   if (!io::wait_until(changed_, lock, io::after(limit), [&] { return open_.at(id) || gone_ || breach_; })) {
     gone_ = fmt::format("it gave no answer within {:.1f} s", static_cast<double>(limit.count()) / 1000);
+    hung_ = true;
     process_.kill();
     changed_.notify_all();
   }

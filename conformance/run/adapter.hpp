@@ -31,6 +31,11 @@ class Adapter {
   pid_t process_group() const { return process_.group(); }
   /// Whether it is of no further use.
   bool broken();
+  /// Whether it was killed because an answer did not come.
+  bool hung() const { return hung_; }
+  bool has_loaded(std::string_view library) const { return process_.has_loaded(library); }
+  /// The last lines of its standard error, each on a new line.
+  std::string log_tail() { return lab_.redacted(process_.log_tail()); }
 
   /// Returns the command's id.
   std::uint32_t send(adapter::CommandT command);
@@ -62,6 +67,7 @@ class Adapter {
   std::map<std::uint32_t, std::optional<adapter::AnswerT>> open_;
   std::optional<std::string> gone_;
   std::optional<std::string> breach_;
+  std::atomic<bool> hung_ = false;
   std::jthread reader_;
 };
 

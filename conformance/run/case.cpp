@@ -12,6 +12,20 @@ namespace {
 
 using vector::Role;
 
+// No checker objected to an outcome that the vector rules out, so the vector's own first rule has to stand for it.
+const judge::Rule* rule_for_unexpected(const Case& which, const trace::Trace& trace) {
+  if (which.vector->role != Role::pair) return judge::find_rule(which.vector->rules.front());
+  const bool server_erred = std::ranges::any_of(trace.served, [](const trace::Exchange& exchange) {
+    return exchange.window && !exchange.disturbed && exchange.response && !exchange.response->ok();
+  });
+  const std::string& feature = judge::find_rule(which.vector->rules.front())->feature;
+  if (feature == "batch") return judge::find_rule(server_erred ? "BAT-2" : "BAT-8");
+  if (feature == "queue") return judge::find_rule(server_erred ? "QUE-2" : "QUE-15");
+  return judge::find_rule(server_erred ? "OPS-1" : "REP-8");
+}
+
+}  // namespace
+
 Performance perform(Lab& lab, const Case& which, Adapter* adapter) {
   if (adapter == nullptr) return ServerScene(lab, which).play();
   if (lab.endpoint) return ClientScene(lab, which, *adapter, nullptr).play();
@@ -26,20 +40,6 @@ Performance perform(Lab& lab, const Case& which, Adapter* adapter) {
   peers::Server server(lab.credentials, {lab.devices.rbegin(), lab.devices.rend()}, policy);
   return ClientScene(lab, which, *adapter, &server).play();
 }
-
-// No checker objected to an outcome that the vector rules out, so the vector's own first rule has to stand for it.
-const judge::Rule* rule_for_unexpected(const Case& which, const trace::Trace& trace) {
-  if (which.vector->role != Role::pair) return judge::find_rule(which.vector->rules.front());
-  const bool server_erred = std::ranges::any_of(trace.served, [](const trace::Exchange& exchange) {
-    return exchange.window && !exchange.disturbed && exchange.response && !exchange.response->ok();
-  });
-  const std::string& feature = judge::find_rule(which.vector->rules.front())->feature;
-  if (feature == "batch") return judge::find_rule(server_erred ? "BAT-2" : "BAT-8");
-  if (feature == "queue") return judge::find_rule(server_erred ? "QUE-2" : "QUE-15");
-  return judge::find_rule(server_erred ? "OPS-1" : "REP-8");
-}
-
-}  // namespace
 
 std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
   std::map<std::string, std::string> seen;
@@ -62,7 +62,7 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   CaseResult result{which.id, which.vector, which.mandatory};
   const auto start = io::Clock::now();
   Performance performance = perform(lab, which, adapter);
-  if (io::caught_signal() != 0) throw io::Interrupted();
+  if (io::interrupted()) throw io::Interrupted();
   trace::Trace& trace = performance.trace;
   for (const trace::Exchange& exchange : trace.asked) {
     if (const auto dialect = foreign_dialect(exchange.request)) throw OtherDialect(*dialect);
@@ -105,6 +105,10 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   result.message = lab.redacted(result.message);
   for (judge::Finding& finding : result.findings) finding.seen = lab.redacted(finding.seen);
   for (Moment& moment : result.timeline) moment.text = lab.redacted(moment.text);
+  // A client that hangs only when it meets a fault costs little time, since its cases run side by side.
+  const auto is_faulty = [](const vector::Step* step) { return step->nic || !step->faults.empty(); };
+  result.hung = performance.server_hung ||
+                (adapter != nullptr && adapter->hung() && std::ranges::none_of(which.vector->all_steps(), is_faulty));
   if (trace.judge_server) result.variants = judgement.variants;
   result.operations = operations_in(trace);
   if (result.verdict == Verdict::fail)

@@ -4,6 +4,7 @@
 #include "run/adapter.hpp"
 #include "run/plan.hpp"
 #include "run/result.hpp"
+#include "run/scene.hpp"
 
 namespace objwire::run {
 
@@ -12,13 +13,12 @@ struct OtherDialect : io::Error {
   using io::Error::Error;
 };
 
-/// `adapter` is null for a server's case.
+/// Runs the case's steps, and judges nothing. `adapter` is null for a server's case.
+Performance perform(Lab& lab, const Case& which, Adapter* adapter);
+
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter);
 
 /// "rdma" or "declined", for each headline operation that a trace shows.
 std::map<std::string, std::string> operations_in(const trace::Trace& trace);
-
-/// Finds out what the programs under test can do. Sets `lab.server_ignores_tokens`.
-Profile survey(Lab& lab, const Adapter* adapter);
 
 }  // namespace objwire::run

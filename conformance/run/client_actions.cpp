@@ -25,7 +25,8 @@ void ClientScene::act(const Step& step) {
     case Verb::register_buffer:
     case Verb::deregister_buffer: change_registration(step); break;
     case Verb::rotate: {
-      const wire::Credentials next{"ROTATED" + random_hex(6), random_hex(20), "", lab_.credentials.region};
+      wire::Credentials next = fresh_credentials();
+      next.region = lab_.credentials.region;
       rotated_ = true;
       use_credentials(next);
       proxy_.rotate(next);
@@ -129,7 +130,7 @@ void ClientScene::set_link(const Step& step) {
 void ClientScene::change_registration(const Step& step) {
   const bool making = step.verb == Verb::register_buffer;
   if (const std::lock_guard lock(mutex_); pool_ == nullptr) {
-    pool_size_ = (16 << 20) + 64 * adapter_.description().min_rdma_size;
+    pool_size_ = (16 << 20) + 64 * adapter_.description().min_rdma_size + 8 * adapter_.description().min_part_size;
     pool_ = take_memory(pool_size_);
   }
   recorder_.with([&](trace::Trace& trace) {

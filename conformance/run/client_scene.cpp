@@ -41,7 +41,18 @@ ClientScene::~ClientScene() {
   for (const wire::Span& span : taken_) adapter_.memory().discard(span.offset, span.length);
 }
 
+// If the vector's parts are too small for the client, each grows to the client's minimum. A size keeps its number of
+// parts and its distance from the nearest boundary between two.
+std::uint64_t ClientScene::in_larger_parts(std::uint64_t size) const {
+  const std::uint64_t part = case_.vector->part_size.value_or(0);
+  const std::uint64_t least = adapter_.description().min_part_size;
+  if (part == 0 || part >= least) return size;
+  const std::uint64_t parts = (size + part / 2) / part;
+  return size + parts * (least - part);
+}
+
 std::uint64_t ClientScene::adjusted(std::uint64_t size) const {
+  size = in_larger_parts(size);
   const std::uint64_t least = adapter_.description().min_rdma_size;
   return size > 0 && size < least ? size + least : size;
 }
@@ -94,10 +105,8 @@ char* ClientScene::take_memory(std::uint64_t size) {
 
 ClientScene::CallerBuffer& ClientScene::buffer_for(const Step& step, std::uint64_t length) {
   const vector::WindowSpec& spec = step.window;
-  const std::uint64_t size =
-      step.verb == Verb::put
-          ? length
-          : spec.size.value_or(std::max<std::int64_t>(0, static_cast<std::int64_t>(length) + spec.slack));
+  const std::uint64_t with_slack = std::max<std::int64_t>(0, static_cast<std::int64_t>(length) + spec.slack);
+  const std::uint64_t size = step.verb == Verb::put ? length : spec.size ? in_larger_parts(*spec.size) : with_slack;
   const std::lock_guard lock(mutex_);
   if (!spec.reuse.empty()) {
     CallerBuffer* old = by_label_[spec.reuse];
@@ -206,10 +215,10 @@ void ClientScene::fly(Flight& flight) {
             .key = flight.key,
             .range = step.span,
             .part_number = step.part,
-            .version_id = version_of(step),
+            .version_id = version_of(step, flight.key),
             .headers = headers_of(step),
             .checksum = step.checksum,
-            .part_size = case_.vector->part_size,
+            .part_size = client()->part_size ? std::optional(*client()->part_size) : std::nullopt,
             .forbid_fallback = case_.vector->forbid_fallback,
             .cut_off = step.deadline};
   if (call.range) call.range->length = adjusted(call.range->length);
@@ -217,11 +226,14 @@ void ClientScene::fly(Flight& flight) {
                                : call.range ? call.range->length
                                             : selected_size(flight.key, {}, step.part);
   if (put) note_size(flight.key, length);
+  const adapter::DescriptionT& limits = adapter_.description();
+  if (limits.ranged_only && !put && !call.range) call.range = {0, length};
   CallerBuffer& caller = buffer_for(step, length);
   const Buffer& buffer = caller.buffer;
   const Content before = put ? fresh_payload(length) : fresh_poison(buffer.watched());
   buffer.fill(call.before = before);
   call.capacity = buffer.size();
+  call.too_large = limits.max_transfer_size != 0 && call.capacity > limits.max_transfer_size;
   call.standing = caller.standing;
   call.registration_refused = step.nic && step.nic->action == vector::NicFault::Action::refuse_registration;
   if (call.registration_refused) {
@@ -248,8 +260,25 @@ void ClientScene::fly(Flight& flight) {
     record.audit = audit;
   });
   name_outcomes(flight, index);
-  const std::lock_guard lock(mutex_);
-  caller.user = index;
+  {
+    const std::lock_guard lock(mutex_);
+    caller.user = index;
+  }
+  skip_if_past_limits(index);
+}
+
+// Such a call is still made, since a client that takes it has to get it right.
+void ClientScene::skip_if_past_limits(std::size_t index) {
+  recorder_.with([&](const trace::Trace& trace) {
+    const Call& call = trace.calls[index];
+    if (!call.result || call.completed()) return;
+    if (call.too_large) throw Skip("the buffer is larger than the client's max_transfer_size");
+    const auto is_own = [&](const trace::Exchange& asked) {
+      return asked.step == call.step && asked.sent > call.began;
+    };
+    if (call.has_small_parts() && std::ranges::none_of(trace.asked, is_own))
+      throw Skip("the client refused a part size below S3's 5 MiB: its adapter can declare min_part_size");
+  });
 }
 
 void ClientScene::name_outcomes(Flight& flight, std::size_t index) {

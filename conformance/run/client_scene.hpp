@@ -51,6 +51,8 @@ class ClientScene final : public Scene {
   /// Records the call, sends the command, and records its answer.
   std::size_t make_call(trace::Call call, adapter::CommandT command, io::Milliseconds limit, Flight* flight);
   void name_outcomes(Flight& flight, std::size_t call);
+  std::uint64_t in_larger_parts(std::uint64_t size) const;
+  void skip_if_past_limits(std::size_t call);
 
   // In client_scene_reads.cpp.
   void fly_reading(Flight& flight);

@@ -1,8 +1,12 @@
+#include "run/credentials.hpp"
+
 #include <openssl/rand.h>
 
+#include <algorithm>
 #include <fstream>
+#include <map>
 
-#include "run/lab.hpp"
+#include "io/process.hpp"
 #include "vector/text_file.hpp"
 #include "wire/text.hpp"
 
@@ -65,6 +69,17 @@ wire::Credentials find_credentials(const std::string& named) {
     if (!region.empty()) found.region = region;
   }
   return found;
+}
+
+wire::Credentials fresh_credentials() {
+  std::string access_key = "OBJWIRE" + random_hex(7).substr(1);
+  std::ranges::transform(access_key, access_key.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
+  return {access_key, random_hex(20)};
+}
+
+std::string without_secrets(const std::string& text, const wire::Credentials& credentials) {
+  const std::string safe = wire::replace_all(text, credentials.secret_key, "[secret]");
+  return credentials.session_token.empty() ? safe : wire::replace_all(safe, credentials.session_token, "[secret]");
 }
 
 std::string random_hex(std::size_t bytes) {

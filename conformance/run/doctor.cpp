@@ -34,7 +34,8 @@ class Doctor {
   void examine() {
     const bool has_fabric = options_.fabric != FabricKind::none && check_devices();
     if (options_.fabric != FabricKind::none) check_memlock();
-    const bool has_credentials = !options_.launch.empty() || check_credentials();
+    const bool makes_credentials = !options_.launch.empty() && !options_.access.own_credentials;
+    const bool has_credentials = makes_credentials || check_credentials();
     if (options_.launch.empty() && options_.endpoint.empty()) {
       found_({note, "server", "not checked: name one with --endpoint or --launch"});
     } else if ((options_.endpoint.empty() || check_endpoint()) && has_credentials) {
@@ -116,7 +117,7 @@ class Doctor {
       return fmt::format("an access key{}, for the region {}",
                          found.session_token.empty() ? "" : " and a session token", found.region);
     };
-    return attempt("credentials", check, options_.endpoint.empty() ? note : fix);
+    return attempt("credentials", check, options_.endpoint.empty() && options_.launch.empty() ? note : fix);
   }
 
   bool check_endpoint() {
@@ -148,6 +149,7 @@ class Doctor {
     RunResult result;
     const bool stores = attempt("bucket", [&] {
       result = run_suite(options_, vectors, [](const CaseResult&, std::size_t) { return true; });
+      if (io::interrupted()) throw io::Interrupted();
       return options_.bucket.empty() ? "made one, stored and read an object, and removed both"
                                      : "stored, read and removed an object";
     });

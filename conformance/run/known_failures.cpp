@@ -28,7 +28,7 @@ bool was_left_out(const std::string& glob, const Matrix& matrix, const std::vect
     if (colon != std::string::npos && !matches(glob.substr(0, colon), pairing.client + ":" + pairing.server))
       return false;
     const Options& options = pairing.result.options;
-    const bool narrowed = !options.filters.empty() || !options.forms.empty();
+    const bool narrowed = options.is_narrowed() || pairing.result.stopped;
     return std::ranges::any_of(vectors, [&](const vector::Vector& vector) {
       return vector.role == options.role && (narrowed || (vector.slow && !options.slow)) &&
              selects({glob.substr(colon + 1)}, vector);

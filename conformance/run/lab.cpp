@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "io/mapping.hpp"
+#include "io/supervisor.hpp"
 #include "wire/reply.hpp"
 #include "wire/s3.hpp"
 #include "wire/text.hpp"
@@ -12,12 +14,13 @@
 namespace objwire::run {
 namespace {
 
-std::string replace_all(std::string text, std::string_view name, const std::string& value) {
-  for (std::size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + value.size())) {
-    text.replace(at, name.size(), value);
-  }
-  return text;
-}
+/// The server cannot store now, but may be still starting.
+struct NotReady : io::Error {
+  using io::Error::Error;
+};
+
+// The adapters' buffers are files in the scratch folder, if /dev/shm has this much room for them.
+std::uint64_t room_for_buffers(const Options& options) { return options.slow ? 8ULL << 30 : 1ULL << 30; }
 
 io::Family first_family(const io::Device& device) {
   return device.address(io::Family::ipv4) ? io::Family::ipv4 : io::Family::ipv6;
@@ -25,12 +28,16 @@ io::Family first_family(const io::Device& device) {
 
 std::string_view advice_on(const trace::Response& refusal, const Options& options) {
   const std::string code = wire::xml_value(refusal.body, "Code");
+  if (refusal.status >= 500 && refusal.status != 501) return "see the server's log";
   if (code == "RequestTimeTooSkewed") return "set this machine's clock, or the server's";
   if (code == "ExpiredToken" || code == "InvalidToken" || code == "InvalidTokenId")
     return "renew the credentials and their session token";
   if (refusal.status != 403 && refusal.status != 401)
     return "check that this is an S3 endpoint, and AWS_REGION, --bucket and --addressing";
-  if (!options.launch.empty()) return "it must take its credentials from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+  if (!options.launch.empty()) {
+    return "it must take its credentials from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. A --setup command can pass "
+           "them on, and --own-credentials lets you choose them";
+  }
   return "check the credentials, or name a bucket that they may write with --bucket";
 }
 
@@ -76,26 +83,32 @@ std::uint32_t Lab::new_label() {
   return ++last;
 }
 
-Lab::Lab(Options chosen) : options(std::move(chosen)), spelling(spelling_of(options)) {
+Lab::Lab(Options chosen)
+    : options(std::move(chosen)), scratch(room_for_buffers(options)), spelling(spelling_of(options)) {
   prefix = "objwire-" + random_hex(5);
   bucket = options.bucket.empty() ? prefix : options.bucket;
-  if (options.endpoint.empty()) {
-    credentials = {"OBJWIRE" + random_hex(6), random_hex(20)};
-  } else {
-    endpoint = endpoint_of(options);
-    credentials = find_credentials(options.access.profile);
-  }
+  if (!options.endpoint.empty()) endpoint = endpoint_of(options);
+  credentials =
+      endpoint || options.access.own_credentials ? find_credentials(options.access.profile) : fresh_credentials();
   open_fabric();
   if (!options.launch.empty()) {
-    if (options.launch.find("{port}") == std::string::npos) {
-      throw io::Error("the --launch command must contain {port}, where the server is to listen on 127.0.0.1");
-    }
     endpoint = io::Listener({"127.0.0.1", 0}).address();
     endpoint->ca_file = options.access.ca_file;
     endpoint->tls = !endpoint->ca_file.empty();
+    const std::string rdma_ip =
+        devices.empty() ? "127.0.0.1"
+                        : wire::format_gid(devices.back()->address(first_family(*devices.back())).value().gid);
+    server_ =
+        std::make_unique<LaunchedServer>(options, endpoint->port, rdma_ip, environment(server_label_), credentials);
     start_server();
+    server_->set_up(io::after(start_limit()));
   }
-  if (endpoint) prepare_bucket();
+  try {
+    if (endpoint) await_storage();
+  } catch (...) {
+    undo_preflight();
+    throw;
+  }
 }
 
 Lab::~Lab() {
@@ -125,12 +138,21 @@ io::Environment Lab::environment(std::uint32_t label) const {
           {"AWS_SESSION_TOKEN", credentials.session_token},
           {"AWS_REGION", credentials.region},
           {"AWS_EC2_METADATA_DISABLED", "true"},
-          {"OBJWIRE_NIC_LABEL", std::to_string(label)}};
+          {"OBJWIRE_NIC_LABEL", std::to_string(label)},
+          {io::library_log_variable, scratch.path() / "libraries"}};
 }
 
-std::string Lab::redacted(const std::string& text) const {
-  const std::string safe = replace_all(text, credentials.secret_key, "[secret]");
-  return credentials.session_token.empty() ? safe : replace_all(safe, credentials.session_token, "[secret]");
+std::set<std::string> Lab::libraries_in_use() const {
+  std::set<std::string> names;
+  std::ifstream own(scratch.path() / "libraries");
+  for (std::string name; own >> name;) names.insert(name);
+  // A server that the suite did not start writes to the file of the fabric that they share.
+  const char* shared = io::variable(io::library_log_variable);
+  std::ifstream others(shared != nullptr && !options.endpoint.empty() ? shared : "");
+  for (std::string name; others >> name;) {
+    if (name == "libcuobjserver") names.insert(name);
+  }
+  return names;
 }
 
 void Lab::open_fabric() {
@@ -150,34 +172,26 @@ void Lab::open_fabric() {
 }
 
 void Lab::start_server() {
-  std::string rdma_ip = "127.0.0.1";
-  if (!devices.empty()) rdma_ip = wire::format_gid(devices.back()->address(first_family(*devices.back())).value().gid);
-  std::string command = replace_all(options.launch, "{port}", std::to_string(endpoint->port));
-  command = replace_all(command, "{rdma_ip}", rdma_ip);
-  command = replace_all(command, "{dir}", io::shell_quote(server_folder_.path().string()));
-  server_ = std::make_unique<io::Process>(command, environment(server_label_), false);
-  std::string last_answer = "status 503";
-  const bool ready = io::poll_until(io::after(scaled(15'000)), [&] {
-    if (const auto ending = server_->ending()) {
-      throw io::Error(
-          fmt::format("the server's command {} before it listened{}", *ending, redacted(server_->log_tail())));
-    }
+  server_->start();
+  std::string last_answer;
+  const bool listens = io::poll_until(io::after(start_limit()), [&] {
+    if (const auto ending = server_->ending()) throw io::Error("the server's command never listened: it " + *ending);
     try {
-      return ask({"GET", "/"}).status != 503;
+      ask({"GET", "/"});
+      return true;
     } catch (const io::Error& error) {
       last_answer = error.what();
       return false;
     }
   });
-  if (!ready) {
+  if (!listens) {
     throw io::Error(fmt::format("the server does not answer on {} ({}): make it listen there, or raise --time-scale{}",
-                                endpoint->authority(), last_answer, redacted(server_->log_tail())));
+                                endpoint->authority(), last_answer, server_->log_tail()));
   }
 }
 
 void Lab::restart_server() {
   server_->kill();
-  server_.reset();
   // The shell is gone, but the server may not be yet.
   io::poll_until(io::after(scaled(5000)), [&] {
     try {
@@ -188,8 +202,14 @@ void Lab::restart_server() {
     }
   });
   start_server();
-  // A server that keeps objects in memory has lost the bucket.
-  if (made_bucket_) ask({"PUT", wire::make_target(bucket)});
+  try {
+    await_storage();
+  } catch (const io::Error&) {
+    // A server that keeps its accounts in memory has lost what the set-up did. One that does not might refuse it twice.
+    if (options.access.setup.empty()) throw;
+    server_->set_up(io::after(start_limit()));
+    await_storage();
+  }
 }
 
 trace::Request Lab::outgoing(trace::Request request) const {
@@ -200,55 +220,79 @@ trace::Request Lab::outgoing(trace::Request request) const {
 
 trace::Response Lab::ask(trace::Request request) {
   wire::hash_payload(request);
-  return io::fetch(*endpoint, outgoing(std::move(request)), io::after(scaled(5000)));
+  return io::fetch(*endpoint, outgoing(std::move(request)), answer_deadline());
 }
 
-void Lab::prepare_bucket() {
-  const auto step = [&](std::string_view doing, const trace::Request& request) {
-    trace::Response response;
+// Some servers answer on their port long before they can store.
+void Lab::await_storage() {
+  for (const io::Deadline deadline = io::after(start_limit());; io::pause_for(io::Milliseconds(100))) {
     try {
-      response = ask(request);
-    } catch (const io::Error& error) {
-      throw io::Error(fmt::format("no S3 server answers at {} ({})", endpoint->url(), error.what()));
+      return try_storage();
+    } catch (const NotReady& error) {
+      if (const auto ending = server_ ? server_->ending() : std::nullopt)
+        throw io::Error("the server never stored an object: it " + *ending);
+      if (io::Clock::now() < deadline) continue;
+      throw io::Error(fmt::format("after {:.0f} s of trying, {}{}",
+                                  std::chrono::duration<double>(start_limit()).count(), error.what(),
+                                  server_ ? server_->log_tail() : ""));
     }
-    if (response.ok()) return response;
-    throw io::Error(redacted(fmt::format("{} refused to {}, with {}: {}", endpoint->url(), doing,
-                                         wire::describe_status(response), advice_on(response, options))));
+  }
+}
+
+void Lab::try_storage() {
+  const auto send = [&](const trace::Request& request) {
+    try {
+      return ask(request);
+    } catch (const io::Error& error) {
+      const std::string what = fmt::format("no S3 server answers at {} ({})", endpoint->url(), error.what());
+      if (server_ || dynamic_cast<const io::TimedOut*>(&error) != nullptr) throw NotReady(what);
+      throw io::Error(what);
+    }
+  };
+  const auto require = [&](std::string_view doing, const trace::Response& response) {
+    if (response.ok()) return;
+    const std::string what = redacted(fmt::format("{} refused to {}, with {}: {}", endpoint->url(), doing,
+                                                  wire::describe_status(response), advice_on(response, options)));
+    if (response.status >= 500 && response.status != 501) throw NotReady(what);
+    throw io::Error(what);
   };
   if (options.bucket.empty()) {
     const io::Shield until_we_know_that_it_exists;
     const std::string place = fmt::format(
         "<CreateBucketConfiguration><LocationConstraint>{}</LocationConstraint></CreateBucketConfiguration>",
         credentials.region);
-    step("make a bucket",
-         {"PUT", wire::make_target(bucket), {}, trace::Content(credentials.region == "us-east-1" ? "" : place)});
-    made_bucket_ = true;
+    const bool asked_before = std::exchange(made_bucket_, true);
+    const trace::Response response =
+        send({"PUT", wire::make_target(bucket), {}, trace::Content(credentials.region == "us-east-1" ? "" : place)});
+    if (!asked_before || response.status != 409) require("make a bucket", response);
   }
   const std::string target = wire::make_target(bucket, prefix + "/preflight");
   const trace::Content payload = trace::Content::payload(options.seed, 100);
+  require("store an object", send({"PUT", target, {}, payload}));
+  const trace::Response stored = send({"GET", target});
+  require("read an object", stored);
+  if (stored.body != payload)
+    throw io::Error(endpoint->url() + " does not return the object that it was sent: is it an S3 endpoint?");
+}
+
+void Lab::undo_preflight() {
+  const io::Shield shield;
   try {
-    step("store an object", {"PUT", target, {}, payload});
-    if (step("read an object", {"GET", target}).body != payload) {
-      throw io::Error(endpoint->url() + " does not return the object that it was sent: is it an S3 endpoint?");
-    }
-  } catch (...) {
-    const io::Shield shield;
-    try {
-      ask({"DELETE", target});
-      if (made_bucket_) ask({"DELETE", wire::make_target(bucket)});
-    } catch (const io::Error&) {  // The first error is the one to report.
-    }
-    throw;
+    ask({"DELETE", wire::make_target(bucket, prefix + "/preflight")});
+    if (made_bucket_) ask({"DELETE", wire::make_target(bucket)});
+  } catch (const io::Error&) {  // The first error is the one to report.
   }
 }
 
 bool Lab::remove_objects(const std::string& key_prefix) {
   constexpr int most_pages = 100;
+  const io::Deadline deadline = io::after(scaled(120'000));
   for (int page = 0; page < most_pages; ++page) {
     const trace::Response listing =
         ask({"GET", wire::make_target(bucket, "", {{"list-type", "2"}, {"prefix", key_prefix}})});
     if (!listing.ok()) return false;
     for (const std::string& key : wire::xml_values(listing.body, "Key")) {
+      if (io::Clock::now() > deadline) throw io::TimedOut("the server takes too long to delete objects");
       if (key.starts_with(key_prefix) && !ask({"DELETE", wire::make_target(bucket, key)}).ok()) return false;
     }
     if (wire::xml_value(listing.body, "IsTruncated") != "true") return true;
@@ -262,7 +306,7 @@ std::optional<std::string> Lab::server_trouble() {
     return std::nullopt;
   } catch (const io::Error& error) {
     if (server_ && io::poll_until(io::after(scaled(200)), [&] { return server_->ending().has_value(); })) {
-      return "the server " + *server_->ending() + redacted(server_->log_tail());
+      return "the server " + *server_->ending();
     }
     return fmt::format("the server no longer answers ({})", error.what());
   }

@@ -9,16 +9,14 @@
 #include "io/http.hpp"
 #include "io/nic.hpp"
 #include "io/process.hpp"
-#include "io/supervisor.hpp"
+#include "io/scratch_folder.hpp"
+#include "run/credentials.hpp"
+#include "run/hold_clock.hpp"
+#include "run/launched_server.hpp"
 #include "run/options.hpp"
 #include "run/spelling.hpp"
 
 namespace objwire::run {
-
-/// From `profile` in the usual files; without one, from the usual variables or else the usual profile. Throws if there
-/// are none.
-wire::Credentials find_credentials(const std::string& profile = "");
-std::string random_hex(std::size_t bytes);
 
 /// The address of `options.endpoint`, with whom to trust.
 io::Address endpoint_of(const Options& options);
@@ -38,7 +36,8 @@ class Lab {
   std::unique_ptr<io::Nic> nic;  // Null unless the fabric is the emulated one.
   std::vector<std::shared_ptr<io::Device>> devices;
   wire::Credentials credentials;
-  io::ScratchFolder scratch;
+  const io::ScratchFolder scratch;
+  HoldClock holds;
   std::optional<io::Address> endpoint;  // Nothing when each case has the suite's own server.
   std::string bucket;
   std::string prefix;  // Of every key.
@@ -47,14 +46,19 @@ class Lab {
 
   trace::Stamp stamp();
   io::Milliseconds scaled(int milliseconds) const;
-  /// The time within which a server must answer: ERR-1.
-  io::Deadline answer_deadline() const { return io::after(scaled(options.slow ? 120'000 : 10'000)); }
+  /// The time within which a server must answer. ERR-1 in spec/operations.md gives the same figures.
+  io::Milliseconds answer_limit() const { return scaled(options.slow ? 120'000 : 10'000); }
+  io::Deadline answer_deadline() const { return io::after(answer_limit()); }
+  /// The time that a server has to start, and then again to become able to store.
+  io::Milliseconds start_limit() const { return scaled(60'000); }
   /// For a program under test. The label tells its use of the NIC from others'.
   io::Environment environment(std::uint32_t label) const;
   static std::uint32_t new_label();
 
   /// Text from a peer, without the secrets that the peer was given.
-  std::string redacted(const std::string& text) const;
+  std::string redacted(const std::string& text) const { return without_secrets(text, credentials); }
+  /// The names of objwire's own cuObject libraries that the programs under test have started.
+  std::set<std::string> libraries_in_use() const;
 
   /// A path-style request with no Host, as it is sent: addressed, spelled and signed.
   trace::Request outgoing(trace::Request request) const;
@@ -67,7 +71,7 @@ class Lab {
   std::optional<std::string> server_trouble();
   /// The process group of a launched server.
   std::optional<pid_t> server_group() const { return server_ ? std::optional(server_->group()) : std::nullopt; }
-  /// Kills a launched server, and starts it again on the same port.
+  /// Kills a launched server, starts it again on the same port, and waits until it can store.
   void restart_server();
   /// Whether a launched server has used the emulated NIC.
   bool server_attached() { return nic->has_attached(server_label_); }
@@ -75,12 +79,13 @@ class Lab {
  private:
   void open_fabric();
   void start_server();
-  void prepare_bucket();
+  void await_storage();
+  void try_storage();
+  void undo_preflight();
 
   std::atomic<trace::Stamp> clock_ = 0;
   std::uint32_t server_label_ = new_label();
-  io::ScratchFolder server_folder_{io::ScratchFolder::Place::disk};
-  std::unique_ptr<io::Process> server_;
+  std::unique_ptr<LaunchedServer> server_;
   bool made_bucket_ = false;
 };
 

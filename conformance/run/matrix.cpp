@@ -25,10 +25,14 @@ std::string Pairing::cell(vector::Form form) const {
 
 RunResult::Overall Matrix::overall() const {
   using enum RunResult::Overall;
-  for (const auto worst : {error, not_conformant, incomplete}) {
+  for (const auto worst : {not_conformant, error, incomplete}) {
     if (std::ranges::any_of(pairings, [&](auto& pairing) { return pairing.result.overall() == worst; })) return worst;
   }
   return conformant;
+}
+
+bool Matrix::is_partial() const {
+  return std::ranges::any_of(pairings, [](const Pairing& pairing) { return pairing.result.stopped.has_value(); });
 }
 
 double Matrix::seconds() const {
@@ -52,7 +56,11 @@ Matrix run_matrix(const Options& base, const vector::Implementations& implementa
       options.access = server.access;
       Pairing& pairing = matrix.pairings.emplace_back(client.name, server.name, RunResult{options});
       try {
+        if (io::interrupted()) throw io::Interrupted();
         pairing.result = run_suite(options, vectors, progress);
+      } catch (const io::Interrupted&) {
+        if (matrix.pairings.size() == 1) throw;
+        pairing.result.stopped = why_interrupted();
       } catch (const io::Error& error) {
         pairing.result.cases.push_back({preflight.id, &preflight, true, Verdict::error, error.what()});
       }

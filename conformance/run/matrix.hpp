@@ -25,6 +25,8 @@ struct Matrix {
 
   /// The worst of the pairs'.
   RunResult::Overall overall() const;
+  /// Whether some pair's run stopped early.
+  bool is_partial() const;
   double seconds() const;
 };
 

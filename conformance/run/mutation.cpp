@@ -56,6 +56,7 @@ Trial try_one(const mutants::Mutant& mutant, const Options& base, const std::vec
   try {
     const RunResult run =
         run_suite(options, vectors, [&](const CaseResult& result, std::size_t) { return !decisive(result); });
+    if (io::interrupted()) throw io::Interrupted();
     const auto found = std::ranges::find_if(run.cases, decisive);
     if ((found == run.cases.end()) == legal) return {&mutant, true};
     return {&mutant, false, summary(legal ? *found : run.cases.front())};

@@ -24,6 +24,8 @@ struct Options {
   io::VerbsOptions verbs;
 
   std::vector<std::string> filters;
+  std::vector<std::string> excludes;
+  std::vector<std::string> known_failures;  // Globs of the cases that the user expects to fail.
   std::vector<std::string> vector_folders;
   std::vector<std::string> require;
   std::vector<std::string> declare;
@@ -34,6 +36,10 @@ struct Options {
   bool device_memory = false;  // The client's buffers are there, and not in host memory.
   bool slow = false;
   bool disruptive = false;
+  bool reuse_adapters = false;  // One adapter serves many cases, where each would otherwise get a new one.
+
+  /// Whether the user has left out some cases that the peers could run.
+  bool is_narrowed() const { return !filters.empty() || !excludes.empty() || !forms.empty(); }
 };
 
 }  // namespace objwire::run

@@ -31,6 +31,13 @@ std::string case_id(const Vector& vector, std::uint64_t size, Form form) {
          (form == Form::text ? "" : fmt::format("/{}", name(form)));
 }
 
+bool is_wanted(const Options& options, const Vector& vector, const std::string& id) {
+  const auto names = [&](const std::vector<std::string>& globs) {
+    return matches(globs, id) || matches(globs, vector.id);
+  };
+  return names(options.filters) && (options.excludes.empty() || !names(options.excludes));
+}
+
 std::vector<std::uint64_t> sizes_of(const Vector& vector) {
   return vector.sizes.empty() ? std::vector{default_size} : vector.sizes;
 }
@@ -62,6 +69,34 @@ std::set<std::string> capabilities_for(const Vector& vector) {
 // Only get and put are required of an adapter, so a mandatory vector binds only a client that declares what it needs.
 bool has_capabilities(const Vector& vector, const Profile& profile) {
   return std::ranges::includes(profile.capabilities, capabilities_for(vector));
+}
+
+std::optional<std::string> client_limit(const Vector& vector, const Profile& profile) {
+  const std::vector<const Step*> steps = vector.all_steps();
+  const auto any = [&](auto test) { return std::ranges::any_of(steps, test); };
+  if (profile.splits_only_puts && vector.part_size && !any([](auto* step) { return step->verb == Verb::put; }))
+    return "needs a GET that is split into ranges, and the client splits only PUTs";
+  const bool has_empty_object = any([](auto* step) { return step->size == 0U; });
+  const auto needs_whole_get = [&](const Step* step) {
+    return step->verb == Verb::get && !step->span && (has_empty_object || step->window.slack < 0 || step->part != 0);
+  };
+  if (profile.ranged_only && any(needs_whole_get)) return "needs a GET with no range, and the client reads only ranges";
+  return std::nullopt;
+}
+
+// The first S3 feature that the vector needs and the server lacks, or null.
+const std::pair<const S3Feature, std::string>* lacking_feature(const Vector& vector, const Profile& profile) {
+  for (const S3Feature& feature : s3_features_of(vector)) {
+    if (const auto found = profile.lacking_s3.find(feature); found != profile.lacking_s3.end()) return &*found;
+  }
+  return nullptr;
+}
+
+// A peer is not incomplete for lack of something that Core does not ask of it.
+bool binds(const Vector& vector, const Profile& profile) {
+  const auto* lacking = lacking_feature(vector, profile);
+  return vector.mandatory && has_capabilities(vector, profile) && !client_limit(vector, profile) &&
+         (lacking == nullptr || lacking->first.is_needed_by_core());
 }
 
 std::optional<std::string> fabric_obstacle(const Step& step, const Lab& lab) {
@@ -116,6 +151,8 @@ std::optional<std::string> obstacle(const Vector& vector, std::uint64_t size, co
     if (!profile.capabilities.contains(capability))
       return fmt::format("needs the capability {}, which is not declared", capability);
   }
+  if (auto why = client_limit(vector, profile)) return why;
+  if (const auto* lacking = lacking_feature(vector, profile)) return lacking->second;
   if (const auto cap = lab.options.access.max_size; cap && largest_transfer(vector, size) > *cap)
     return "moves more in one request than --max-size";
   const bool remote = !lab.options.endpoint.empty() && !lab.nic;
@@ -161,11 +198,21 @@ bool selects(const std::vector<std::string>& filters, const Vector& vector) {
   return matches(filters, vector.id);
 }
 
+bool is_selected(const Options& options, const Vector& vector) {
+  if (vector.role != options.role || (vector.slow && !options.slow)) return false;
+  for (const std::uint64_t size : sizes_of(vector)) {
+    for (const Form form : vector.forms) {
+      if (is_wanted(options, vector, case_id(vector, size, form))) return true;
+    }
+  }
+  return false;
+}
+
 std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const Profile& profile) {
   const Options& options = lab.options;
   std::vector<Case> cases;
   for (const Vector& vector : vectors) {
-    if (vector.role != options.role || (vector.slow && !options.slow) || !selects(options.filters, vector)) continue;
+    if (!is_selected(options, vector)) continue;
     const bool required = std::ranges::find(options.require, vector.group()) != options.require.end();
     const std::string& feature = judge::find_rule(vector.rules.front())->feature;
     const bool offered = feature == "core" || profile.features.contains(feature);
@@ -175,9 +222,9 @@ std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const
       if (!offered || (sends_tokens(vector) ? !profile.forms.contains(form) : form != vector.forms.front())) continue;
       for (const std::uint64_t size : sizes_of(vector)) {
         const std::string id = case_id(vector, size, form);
-        if (!matches(options.filters, id) && !matches(options.filters, vector.id)) continue;
-        cases.push_back({&vector, id, size, form, (vector.mandatory && has_capabilities(vector, profile)) || required,
-                         disturbs_server(vector), obstacle(vector, size, lab, profile)});
+        if (!is_wanted(options, vector, id)) continue;
+        cases.push_back({&vector, id, size, form, binds(vector, profile) || required, disturbs_server(vector),
+                         obstacle(vector, size, lab, profile)});
       }
     }
     if (cases.size() > before) continue;

@@ -7,18 +7,22 @@
 #include <vector>
 
 #include "run/lab.hpp"
+#include "run/s3_survey.hpp"
 
 namespace objwire::run {
 
 /// What the programs under test have said, or shown, that they can do.
 struct Profile {
   std::string client_name;
-  std::string device;                       // Whose memory the client's buffers are in; empty for the host's.
-  std::optional<std::string> lacks_memory;  // Why the client cannot use the memory that was asked for.
-  std::set<std::string> capabilities;       // The adapter's, with "checksum:NAME" for its checksums, and --declare.
-  std::set<std::string> features;           // The extensions that every side under test speaks.
-  std::set<vector::Form> forms;             // Those that the fabric and every side can use.
-  std::vector<std::string> notes;           // What the user should know about them.
+  std::string device;                           // Whose memory the client's buffers are in; empty for the host's.
+  std::optional<std::string> lacks_memory;      // Why the client cannot use the memory that was asked for.
+  std::set<std::string> capabilities;           // The adapter's, with "checksum:NAME" for its checksums, and --declare.
+  std::set<std::string> features;               // The extensions that every side under test speaks.
+  std::set<vector::Form> forms;                 // Those that the fabric and every side can use.
+  std::map<S3Feature, std::string> lacking_s3;  // What the server cannot do even without a token, and how that showed.
+  bool ranged_only = false;                     // These two are limits that the adapter declares.
+  bool splits_only_puts = false;
+  std::vector<std::string> notes;  // What the user should know about them.
 };
 
 struct Case {
@@ -33,6 +37,9 @@ struct Case {
 
 /// Whether a filter selects the vector or some case of it.
 bool selects(const std::vector<std::string>& filters, const vector::Vector& vector);
+
+/// Whether the options select the vector or some case of it.
+bool is_selected(const Options& options, const vector::Vector& vector);
 
 std::vector<Case> plan(const std::vector<vector::Vector>& vectors, const Lab& lab, const Profile& profile);
 

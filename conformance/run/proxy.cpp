@@ -104,7 +104,8 @@ void Proxy::serve(io::HttpConnection& connection) {
   struct Bodiless {
     trace::Request head;
   };
-  const auto on_head = [this](const trace::Request& head) {
+  const auto on_head = [&](const trace::Request& head) {
+    connection.limit_bodies(upstream_.body_limit());
     const bool announces =
         head.headers.has("transfer-encoding") || head.headers.get("content-length").value_or("0") != "0";
     if (announces && lab_.spelling.usual(head).headers.has(wire::token_header) && wire::classify(head).is_put())
@@ -153,6 +154,8 @@ Proxy::Passage Proxy::admit(const trace::Request& request) {
   passage.fault = fault_for(passage);
   passage.asked = recorder_.with([&](trace::Trace& trace) {
     if (trace.asked.size() >= most_requests) throw io::Error("the client has sent too many requests");
+    body_bytes_ += request.body.size();
+    if (body_bytes_ > upstream_.total_body_limit()) throw io::Error("the client has sent too many bytes");
     const bool trapped = passage.flight != nullptr && passage.flight->step->nic;
     trace.asked.push_back({.step = passage.flight != nullptr ? passage.flight->step->label : "",
                            .request = passage.request,

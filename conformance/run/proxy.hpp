@@ -55,6 +55,7 @@ class Proxy {
   std::map<const Flight*, int> carried_;
   std::map<std::pair<const Flight*, const vector::HttpFault*>, unsigned> matches_;
   std::optional<wire::Credentials> rotated_;
+  std::uint64_t body_bytes_ = 0;
   std::atomic<bool> closing_ = false;
   io::TcpServer server_;
 };

@@ -34,11 +34,17 @@ std::string_view name(RunResult::Overall overall) {
   return names[static_cast<int>(overall)];
 }
 
+std::vector<OpenLibrary> open_libraries_named(const std::set<std::string>& names) {
+  std::vector<OpenLibrary> libraries{{"libcuobjserver", {"TOK-2"}}, {"libcuobjclient", {"TOK-1"}}};
+  std::erase_if(libraries, [&](const OpenLibrary& library) { return !names.contains(library.name); });
+  return libraries;
+}
+
 std::size_t RunResult::count(Verdict verdict) const { return std::ranges::count(cases, verdict, &CaseResult::verdict); }
 
 RunResult::Overall RunResult::overall() const {
-  if (count(Verdict::error) > 0) return Overall::error;
   if (count(Verdict::fail) > 0) return Overall::not_conformant;
+  if (count(Verdict::error) > 0) return Overall::error;
   return missing().empty() ? Overall::conformant : Overall::incomplete;
 }
 
@@ -89,6 +95,7 @@ std::vector<std::string> RunResult::missing() const {
       !header.empty() && header != wire::token_header) {
     absent.emplace_back("a token in x-amz-rdma-token");
   }
+  if (stopped) absent.emplace_back("the cases that the run did not reach");
   if (absent.empty() && count(Verdict::skip) == cases.size()) absent.emplace_back("any case at all");
   return absent;
 }

@@ -39,12 +39,20 @@ struct CaseResult {
   std::set<std::string> variants;
   std::map<std::string, std::string> operations;  // "rdma" or "declined", by headline operation.
   bool worth_retrying = false;
+  bool hung = false;  // It waited out a whole time limit for the program under test.
   double seconds = 0;
   std::optional<std::string> known_failure;  // The reason, if the user expects it to fail.
 
   bool blames() const { return verdict == Verdict::fail || verdict == Verdict::warn; }
   bool is_surprise() const { return known_failure && (verdict == Verdict::pass || verdict == Verdict::warn); }
 };
+
+/// One of objwire's own cuObject libraries, which a program under test used in place of NVIDIA's.
+struct OpenLibrary {
+  std::string name;
+  std::vector<std::string> rules;  // Those that then test the library, and not only the program.
+};
+std::vector<OpenLibrary> open_libraries_named(const std::set<std::string>& names);
 
 struct RunResult {
   enum class Overall { conformant, not_conformant, error, incomplete };
@@ -56,8 +64,11 @@ struct RunResult {
   std::vector<CaseResult> cases;
   std::vector<std::string> notes;  // What the user should know about the run as a whole.
   double seconds = 0;
-  bool watched = false;  // It judged live traffic, and each case is a rule.
-  std::string device;    // Whose memory the client's buffers were in; empty for the host's.
+  bool watched = false;                 // It judged live traffic, and each case is a rule.
+  std::string device;                   // Whose memory the client's buffers were in; empty for the host's.
+  std::optional<std::string> stopped;   // Why the run ended before every case had run.
+  std::vector<std::string> lacking_s3;  // What the server does otherwise than S3, even without a token.
+  std::vector<OpenLibrary> libraries;
 
   /// Its value is the exit status.
   Overall overall() const;

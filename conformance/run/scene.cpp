@@ -14,6 +14,9 @@ using vector::NicFault;
 using vector::Step;
 using Verb = Step::Verb;
 
+// While a case holds a transfer, a request that makes no progress for this long is taken to be queued behind it.
+constexpr int queueing_period_ms = 500;
+
 bool is_flight(const Step& step) {
   return step.verb == Verb::get || step.verb == Verb::put || step.verb == Verb::request || step.verb == Verb::control ||
          step.is_reading();
@@ -21,12 +24,14 @@ bool is_flight(const Step& step) {
 
 }  // namespace
 
+bool Flight::is_held() const {
+  return step->nic && (step->nic->action == NicFault::Action::hold || step->nic->action == NicFault::Action::hold_last);
+}
+
 bool Flight::pauses() const {
-  if (step->nic && (step->nic->action == NicFault::Action::hold || step->nic->action == NicFault::Action::hold_last))
-    return true;
-  return std::ranges::any_of(step->faults, [](const HttpFault& fault) {
-    return fault.request == HttpFault::Request::stall || fault.response == HttpFault::Response::stall;
-  });
+  return is_held() || std::ranges::any_of(step->faults, [](const HttpFault& fault) {
+           return fault.request == HttpFault::Request::stall || fault.response == HttpFault::Response::stall;
+         });
 }
 
 Scene::Scene(Lab& lab, const Case& which, peers::Server* own_server)
@@ -34,7 +39,7 @@ Scene::Scene(Lab& lab, const Case& which, peers::Server* own_server)
       case_(which),
       key_prefix_(fmt::format("{}/{}/", lab.prefix, random_hex(4))),
       recorder_(lab),
-      upstream_(lab, recorder_, own_server) {}
+      upstream_(lab, recorder_, own_server, [this] { give_way(); }) {}
 
 Performance Scene::play() {
   Performance performance;
@@ -49,12 +54,14 @@ Performance Scene::play() {
   };
   guarded([&] {
     prepare();
-    for (const Step& step : case_.vector->steps) run_step(step);
+    for (const Step& step : case_.vector->steps) {
+      if (!upstream_.hung()) run_step(step);
+    }
   });
   // Each flight's thread ends here, whatever went wrong.
   for (Flight& flight : flights_) guarded([&] { release(flight); });
   for (Flight& flight : flights_) guarded([&] { join(flight); });
-  guarded([&] { wind_down(); });
+  if (!upstream_.hung()) guarded([&] { wind_down(); });
   guarded([&] { come_to_rest(); });
   guarded([&] { conclude(); });
   guarded([&] {
@@ -63,6 +70,7 @@ Performance Scene::play() {
     check_outcomes(performance);
   });
   performance.trace = recorder_.with([](trace::Trace& trace) { return trace; });
+  performance.server_hung = upstream_.hung();
 
   const io::Shield shield;
   try {
@@ -76,7 +84,7 @@ Performance Scene::play() {
 void Scene::run_step(const Step& step) {
   if (is_flight(step)) {
     Flight& flight = launch(step, 0);
-    if (flight.pauses()) return await_pause(flight);
+    if (flight.pauses()) return await_pauses({&flight});
     if (!step.background) join(flight);
     return;
   }
@@ -105,10 +113,12 @@ void Scene::run_step(const Step& step) {
       recorder_.remark("the held operations run out of retries at their sender, and stay on their way");
       for (Flight* flight : flights(step.target)) {
         if (flight->trap != 0) lab_.nic->fabric().time_out(flight->trap);
+        end_hold(*flight);
       }
       act(step);
       break;
     case Verb::restart:
+      for (Flight& flight : flights_) end_hold(flight);
       upstream_.restart();
       act(step);
       break;
@@ -127,12 +137,11 @@ void Scene::run_together(const Step& step) {
       }
     }
   }
+  std::vector<Flight*> pausing = started;
+  std::erase_if(pausing, [](const Flight* flight) { return !flight->pauses(); });
+  await_pauses(pausing);
   for (Flight* flight : started) {
-    if (flight->pauses()) {
-      await_pause(*flight);
-    } else if (!flight->step->background) {
-      join(*flight);
-    }
+    if (!flight->pauses() && !flight->step->background) join(*flight);
   }
 }
 
@@ -147,7 +156,7 @@ Flight& Scene::launch(const Step& step, unsigned copy) {
   flight.key = key_of(step, copy);
   flight.thread = std::jthread([this, &flight] {
     try {
-      for (unsigned round = 0; round < flight.step->repeat; ++round) fly(flight);
+      for (unsigned round = 0; round < flight.step->repeat && (round == 0 || !upstream_.hung()); ++round) fly(flight);
     } catch (...) {
       flight.error = std::current_exception();
     }
@@ -170,19 +179,58 @@ void Scene::join(Flight& flight) {
   if (flight.error) std::rethrow_exception(std::exchange(flight.error, nullptr));
 }
 
-void Scene::await_pause(Flight& flight) {
-  io::poll_until(lab_.answer_deadline(), [&] {
-    return flight.done || flight.stalled || (flight.trap != 0 && lab_.nic->has_caught(flight.trap));
-  });
+// A server that has fewer buffers than there are flights may queue the rest (CON-5), and those cannot reach their
+// pause.
+void Scene::await_pauses(std::vector<Flight*> waiting) {
+  const auto has_paused = [&](Flight* flight) {
+    const bool caught = flight->trap != 0 && lab_.nic->has_caught(flight->trap);
+    if (caught && flight->is_held() && lab_.endpoint) begin_hold(*flight);
+    return caught || flight->done || flight->stalled;
+  };
+  while (!waiting.empty() && !upstream_.hung()) {
+    const io::Deadline deadline = is_holding() ? io::after(lab_.scaled(queueing_period_ms)) : lab_.answer_deadline();
+    if (io::poll_until(deadline, [&] { return std::erase_if(waiting, has_paused) > 0; })) continue;
+    left_waiting_ = true;
+    return;
+  }
+}
+
+void Scene::begin_hold(Flight& flight) {
+  const std::lock_guard lock(holding_mutex_);
+  if (!flight.released && holding_.insert(&flight).second) lab_.holds.begin_hold();
+}
+
+void Scene::end_hold(Flight& flight) {
+  const std::lock_guard lock(holding_mutex_);
+  if (holding_.erase(&flight) > 0) lab_.holds.end_hold();
+}
+
+bool Scene::is_holding() {
+  const std::lock_guard lock(holding_mutex_);
+  return !holding_.empty();
+}
+
+// The case is waiting for an answer, and the server may be waiting for what the case holds.
+void Scene::give_way() {
+  std::unique_lock lock(holding_mutex_);
+  const std::set<Flight*> held = holding_;
+  lock.unlock();
+  if (!held.empty()) gave_way_ = true;
+  for (Flight* flight : held) let_go(*flight);
+}
+
+void Scene::let_go(Flight& flight) {
+  if (flight.released.exchange(true)) return;
+  if (flight.pauses()) recorder_.remark(fmt::format("what was held for \"{}\" goes on", flight.step->label));
+  end_hold(flight);
+  if (flight.trap != 0) lab_.nic->fabric().release(flight.trap);
 }
 
 void Scene::release(Flight& flight) {
-  if (flight.released.exchange(true)) return;
-  if (flight.pauses()) recorder_.remark(fmt::format("what was held for \"{}\" goes on", flight.step->label));
-  if (const nic::TrapId trap = flight.trap; trap != 0) {
-    lab_.nic->fabric().release(trap);
+  if (flight.released) return;
+  let_go(flight);
+  if (const nic::TrapId trap = flight.trap; trap != 0)
     io::poll_until(io::after(lab_.scaled(2000)), [&] { return !lab_.nic->is_holding(trap); });
-  }
   await_release(flight);
 }
 
@@ -218,6 +266,10 @@ void Scene::arm(Flight& flight, const trace::Window& window, std::uint64_t lengt
 }
 
 void Scene::check_outcomes(Performance& performance) {
+  if (gave_way_ && !performance.skip)
+    performance.skip = Skip("the server waited for a transfer that the suite held, so the suite let that go on early");
+  const auto holds = [](const Flight& flight) { return flight.is_held(); };
+  const bool held_by_others = lab_.holds.total() > held_at_start_ && std::ranges::none_of(flights_, holds);
   for (Flight& flight : flights_) {
     const Step& step = *flight.step;
     const auto named = case_.vector->expect.find(step.label);
@@ -228,7 +280,13 @@ void Scene::check_outcomes(Performance& performance) {
     const auto caught = [&](Flight* copy) { return copy->trap != 0 && lab_.nic->has_caught(copy->trap); };
     const bool untouched = step.nic && step.nic->action != NicFault::Action::refuse_registration &&
                            std::ranges::none_of(flights(step.label), caught);
-    if (!met && expected.front().starts_with("fence-")) {
+    // A client can refuse a call early, for example after a HEAD, and so never meet the response that is dangerous.
+    const bool avoided = std::ranges::count(expected, "failed") > 0 && flight.outcomes.contains("failed") &&
+                         !flight.outcomes.contains("timed_out");
+    const bool missed = untouched || (!step.faults.empty() && !flight.faulted && !avoided);
+    if (!met && (left_waiting_ || (held_by_others && flight.outcomes.contains("timed_out")))) {
+      performance.skip = Skip("the suite's own holds may have kept the server busy: " + seen, true);
+    } else if (!met && expected.front().starts_with("fence-")) {
       performance.skip = Skip(fmt::format("no client has to fence: {}, and not as {}", seen, expected.front()), true);
     } else if (!met && case_.vector->role == vector::Role::server && flight.pauses() && caught(&flight) &&
                flight.outcomes.contains("failed")) {
@@ -238,7 +296,7 @@ void Scene::check_outcomes(Performance& performance) {
     } else if (!met && !performance.skip) {
       performance.skip = Skip(step.verb == Verb::control || step.is_reading() ? seen : "no transfer by RDMA: " + seen,
                               flight.outcomes.contains("busy"));
-    } else if ((untouched || (!step.faults.empty() && !flight.faulted)) && !performance.skip) {
+    } else if (missed && !performance.skip) {
       performance.skip =
           Skip(fmt::format("the fault found nothing to strike: {}", seen), flight.outcomes.contains("timed_out"));
     }
@@ -275,6 +333,7 @@ void Scene::store(const Step& step, unsigned copy) {
 }
 
 void Scene::note_size(const std::string& key, std::uint64_t size) {
+  upstream_.expect_payload(size);
   const std::lock_guard lock(mutex_);
   sizes_[key] = std::max(sizes_[key], size);
 }
@@ -297,11 +356,17 @@ trace::Headers Scene::headers_of(const Step& step) {
   return headers;
 }
 
-std::string Scene::version_of(const Step& step) {
+std::string Scene::version_of(const Step& step, const std::string& key) {
   if (step.version.empty()) return "";
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto id = stored_[step.version].headers.get("x-amz-version-id");
-  if (!id) throw Skip("the bucket keeps no versions");
+  lock.unlock();
+  // Some servers name each version, and keep only the newest.
+  const auto is_kept = [&] {
+    const trace::Response head = lab_.ask({"HEAD", wire::make_target(lab_.bucket, key, {{"versionId", *id}})});
+    return head.headers.get("x-amz-version-id") == id;
+  };
+  if (!id || id == "null" || (lab_.endpoint && !is_kept())) throw Skip("the bucket keeps no versions");
   return *id;
 }
 

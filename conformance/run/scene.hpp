@@ -31,6 +31,8 @@ struct Flight {
 
   /// Whether it stops halfway, until a later step lets it go on.
   bool pauses() const;
+  /// Whether it is the emulated NIC that stops it.
+  bool is_held() const;
 };
 
 struct Performance {
@@ -38,6 +40,7 @@ struct Performance {
   std::optional<Skip> skip;               // Why the case did not show what it is about.
   std::optional<std::string> unexpected;  // An outcome that the vector rules out.
   std::optional<std::string> error;       // The harness failed.
+  bool server_hung = false;
 };
 
 class Scene {
@@ -79,7 +82,7 @@ class Scene {
   void note_size(const std::string& key, std::uint64_t size);
   /// A step's headers, with the conditions that name other steps.
   trace::Headers headers_of(const vector::Step& step);
-  std::string version_of(const vector::Step& step);
+  std::string version_of(const vector::Step& step, const std::string& key);
   /// The objects of a batch or a queue, and some reads of them, as a step lays them out.
   std::vector<trace::ObjectName> objects_of(const vector::Step& step);
   std::vector<trace::Read> reads_of(const Flight& flight, const std::vector<trace::ObjectName>& objects);
@@ -100,13 +103,23 @@ class Scene {
   void store(const vector::Step& step, unsigned copy);
   std::string key_of(const vector::Step& step, unsigned copy) const;
   Flight& launch(const vector::Step& step, unsigned copy);
-  void await_pause(Flight& flight);
+  void await_pauses(std::vector<Flight*> waiting);
+  void begin_hold(Flight& flight);
+  void end_hold(Flight& flight);
+  bool is_holding();
+  void give_way();
+  void let_go(Flight& flight);
   void release(Flight& flight);
   void come_to_rest();
   void check_outcomes(Performance& performance);
   std::uint64_t next_tag();
 
   std::list<Flight> flights_;
+  const io::Clock::duration held_at_start_ = lab_.holds.total();
+  std::mutex holding_mutex_;
+  std::set<Flight*> holding_;           // Those whose held operations keep the server under test waiting.
+  std::atomic<bool> gave_way_ = false;  // The holds were ended early, since a request was waiting for them.
+  bool left_waiting_ = false;           // A step went ahead before an earlier one had reached its pause.
   std::atomic<std::uint64_t> tags_ = 0;
   std::map<std::string, std::uint64_t> sizes_;
   std::map<std::string, std::vector<std::uint64_t>> part_sizes_;

@@ -25,13 +25,7 @@ std::vector<trace::ObjectName> Scene::objects_of(const Step& step) {
   for (const vector::ObjectSpec& spec : step.reading.objects) {
     const Step get{.version = spec.version, .if_match = spec.if_match};
     trace::ObjectName name{spec.missing_bucket ? lab_.prefix + "-absent" : lab_.bucket, key_prefix_ + spec.key,
-                           version_of(get), headers_of(get).get("if-match").value_or("")};
-    // Some servers name each version, and keep only the newest.
-    if (lab_.endpoint && !name.version_id.empty() &&
-        lab_.ask({"HEAD", wire::make_target(name.bucket, name.key, {{"versionId", name.version_id}})})
-                .headers.get("x-amz-version-id") != name.version_id) {
-      throw Skip("the bucket keeps no versions");
-    }
+                           version_of(get, key_prefix_ + spec.key), headers_of(get).get("if-match").value_or("")};
     if (spec.missing_version) name.version_id = "00000000-0000-4000-8000-000000000000";
     if (spec.path_in_bucket) {
       name.bucket += "/" + key_prefix_.substr(0, key_prefix_.size() - 1);

@@ -41,7 +41,7 @@ trace::Request ServerScene::describe_request(const Flight& flight) {
   std::string key = flight.key;
   if (!step.range.empty()) request.headers.set("Range", step.range);
   if (step.part != 0) query["partNumber"] = std::to_string(step.part);
-  if (!step.version.empty()) query["versionId"] = version_of(step);
+  if (!step.version.empty()) query["versionId"] = version_of(step, key);
   if ((step.verb == Verb::put && step.part != 0) || operation == "abort") {
     query["uploadId"] = step.missing_upload ? "no-such-upload" : upstream_.upload(key).id;
   }
@@ -189,6 +189,9 @@ void ServerScene::follow_up(const Flight& flight, std::size_t index, const Conte
   const std::string& method = exchange.request.method;
   const bool reads = method == "GET" || method == "HEAD";
   const bool changes_object = !reads && step.part == 0 && step.operation != "create" && step.operation != "abort";
+  // One 500 may be bad luck. A second shows that the upload is damaged.
+  if (step.operation == "complete" && step.plain && exchange.response->status == 500)
+    upstream_.exchange(upstream_.completion(flight.key), step.label);
   std::optional<std::size_t> audit;
   if (changes_object && !step.missing_bucket && (!step.plain || step.operation == "complete"))
     audit = upstream_.audit(flight.key);

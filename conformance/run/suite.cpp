@@ -1,16 +1,28 @@
 #include "run/suite.hpp"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <shared_mutex>
 
+#include "io/stall_detector.hpp"
 #include "run/case.hpp"
+#include "run/survey.hpp"
 
 namespace objwire::run {
 namespace {
 
 using vector::Role;
+
+// Each hang costs a whole time limit and each crash a restart, so a peer that does either in every case would keep the
+// run going for hours. The verdict is certain after the first.
+constexpr std::size_t most_hanging_vectors = 3;
+constexpr std::size_t most_crashing_vectors = 40;
+
+// Shorter than any time-out that a peer is likely to have, and longer than a busy machine keeps a thread waiting.
+constexpr io::Milliseconds shortest_stall{500};
+constexpr int most_stalled_tries = 4;
 
 bool reports(const CaseResult& result, std::string_view rule) {
   return std::ranges::any_of(result.findings, [&](const judge::Finding& finding) { return finding.rule->id == rule; });
@@ -28,31 +40,73 @@ class Suite {
       : lab_(options), progress_(progress), adapters_(jobs_for(options)) {}
 
   RunResult run(const std::vector<vector::Vector>& vectors) {
-    profile_ = survey(lab_, adapter(0));
+    survey_peers(vectors);
     cases_ = plan(vectors, lab_, profile_);
     results_.resize(cases_.size());
-    for (const bool exclusive : {false, true}) {
-      side_by_side(cases_.size(), exclusive ? 1 : jobs_for(lab_.options), [&](std::size_t index, unsigned worker) {
-        if (cases_[index].exclusive == exclusive && !stopped_) finish(index, attempt(index, worker));
-      });
+    try {
+      for (const bool exclusive : {false, true}) {
+        side_by_side(cases_.size(), exclusive ? 1 : jobs_for(lab_.options), [&](std::size_t index, unsigned worker) {
+          if (cases_[index].exclusive != exclusive || stopping_) return;
+          if (auto result = attempt(index, worker)) finish(index, std::move(*result));
+        });
+      }
+    } catch (const io::Interrupted&) {
+      stop(why_interrupted());
     }
+    return conclude();
+  }
+
+ private:
+  void survey_peers(const std::vector<vector::Vector>& vectors) {
+    for (int tries = 1; tries <= most_stalled_tries; ++tries) {
+      const std::uint64_t stalls = stalls_.count();
+      const auto is_final = [&] { return stalls_.count() == stalls || tries == most_stalled_tries; };
+      try {
+        profile_ = survey(lab_, adapter(0), vectors);
+        if (is_final()) break;
+      } catch (const io::Error&) {
+        if (is_final()) throw;
+      }
+    }
+    adapters_[0].reset();
+    if (!lab_.endpoint) return;
+    // If the server can be started again, the cases will show what the survey's tokens did to it.
+    static const vector::Vector first_tokens{.id = "survey", .rules = {"ERR-1"}};
+    const auto trouble = revive_server();
+    if (!trouble || !stopping_) return;
+    const judge::Finding finding{judge::find_rule("ERR-1"), "after one token GET and one token PUT, " + *trouble};
+    survey_result_ = {first_tokens.id, &first_tokens, true, Verdict::fail, finding.seen, {finding}};
+  }
+
+  RunResult conclude() {
     // A crash that no case reproduced alone still happened.
     if (first_casualty_ && std::ranges::none_of(results_, [](auto& result) { return reports(result, "ERR-1"); })) {
       results_[first_casualty_->first] = first_casualty_->second;
     }
+    for (std::size_t index = 0; index < cases_.size() && stopped_; ++index) {
+      const Case& which = cases_[index];
+      if (results_[index].vector != nullptr) continue;
+      results_[index] = {which.id, which.vector, which.mandatory, Verdict::skip,
+                         which.skip.value_or("the run stopped before this case had ended")};
+    }
     std::erase_if(results_, [](const CaseResult& result) { return result.vector == nullptr; });
+    if (survey_result_) results_.insert(results_.begin(), *survey_result_);
+
     std::vector<std::string> forms;
     for (const vector::Form form : profile_.forms) forms.emplace_back(name(form));
     RunResult result{lab_.options, profile_.client_name, profile_.features, forms, std::move(results_), notes()};
     result.device = profile_.device;
+    result.stopped = stopped_;
+    for (const auto& entry : profile_.lacking_s3) result.lacking_s3.push_back(entry.second);
+    result.libraries = open_libraries_named(lab_.libraries_in_use());
     return result;
   }
 
- private:
+  // A new process for each case, so that what a library remembers of one case cannot change the result of another.
   Adapter* adapter(unsigned worker) {
     if (lab_.options.role == Role::server) return nullptr;
     std::unique_ptr<Adapter>& running = adapters_[worker];
-    if (!running || running->broken()) {
+    if (!running || running->broken() || !lab_.options.reuse_adapters) {
       running.reset();
       running = std::make_unique<Adapter>(lab_);
       const std::lock_guard lock(mutex_);
@@ -62,8 +116,7 @@ class Suite {
   }
 
   CaseResult once(const Case& which, unsigned worker) {
-    const auto reason = which.skip ? which.skip : server_lost_;
-    if (reason) return {which.id, which.vector, which.mandatory, Verdict::skip, *reason};
+    if (which.skip) return {which.id, which.vector, which.mandatory, Verdict::skip, *which.skip};
     try {
       return run_case(lab_, profile_, which, adapter(worker));
     } catch (const io::Interrupted&) {
@@ -75,38 +128,61 @@ class Suite {
     }
   }
 
+  // The peers' clocks run on while the suite is stopped, so a case that it slept through proves nothing against them.
+  CaseResult once_awake(const Case& which, unsigned worker) {
+    for (int tries = 0; tries < most_stalled_tries; ++tries) {
+      const std::uint64_t stalls = stalls_.count();
+      CaseResult result = once(which, worker);
+      if (result.verdict == Verdict::pass || which.skip || stalls_.count() == stalls) return result;
+    }
+    return {which.id, which.vector, which.mandatory, Verdict::error,
+            "the suite itself was stopped, or got no processor time, whenever it tried this case"};
+  }
+
   // Needs the exclusive turn. Returns what was wrong with the server.
   std::optional<std::string> revive_server() {
-    const auto trouble = server_lost_ ? std::nullopt : lab_.server_trouble();
-    if (trouble && lab_.options.launch.empty()) server_lost_ = "after an earlier case, " + *trouble;
-    if (trouble && !lab_.options.launch.empty()) lab_.restart_server();
+    const std::uint64_t stalls = stalls_.count();
+    auto trouble = stopping_ ? std::nullopt : lab_.server_trouble();
+    if (trouble && stalls_.count() != stalls) trouble = lab_.server_trouble();
+    if (!trouble) return std::nullopt;
+    try {
+      lab_.options.launch.empty() ? stop(*trouble) : lab_.restart_server();
+    } catch (const io::Error& error) {
+      stop(fmt::format("the server could not be started again: {}", error.what()));
+    }
     return trouble;
   }
 
-  CaseResult attempt(std::size_t index, unsigned worker) {
+  // Nothing if the run stops before it is clear whose fault the case's trouble was.
+  std::optional<CaseResult> attempt(std::size_t index, unsigned worker) {
     const Case& which = cases_[index];
-    std::shared_lock beside_others(turn_);
-    CaseResult result = once(which, worker);
-    if (result.worth_retrying) result = once(which, worker);
+    std::shared_lock beside_others = share_turn();
+    if (stopping_) return std::nullopt;
+    CaseResult result = once_awake(which, worker);
+    if (result.worth_retrying) result = once_awake(which, worker);
     if (result.worth_retrying) {
       // The other cases may be what keeps the peer busy.
       beside_others.unlock();
       {
-        const std::unique_lock alone(turn_);
-        result = once(which, worker);
+        const std::unique_lock alone = take_turn();
+        result = once_awake(which, worker);
       }
-      beside_others.lock();
+      beside_others = share_turn();
     }
     const bool suspicious = reports(result, "ERR-1") || result.verdict == Verdict::error || which.vector->disruptive;
-    if (!lab_.endpoint || !suspicious || which.skip) return result;
+    if (!lab_.endpoint || !suspicious || which.skip) {
+      if (result.hung) count_loss(which, true);
+      return result;
+    }
     beside_others.unlock();
 
-    const std::unique_lock alone(turn_);
+    const std::unique_lock alone = take_turn();
+    if (stopping_) return std::nullopt;
     auto trouble = revive_server();
-    if (!which.exclusive && !server_lost_ && cases_.size() > 1 && reports(result, "ERR-1")) {
+    if (!which.exclusive && !stopping_ && cases_.size() > 1 && reports(result, "ERR-1")) {
       // Another case may have brought the server down.
       if (!first_casualty_) first_casualty_ = {index, result};
-      result = once(which, worker);
+      result = once_awake(which, worker);
       trouble = revive_server();
     }
     if (trouble) {
@@ -116,13 +192,45 @@ class Suite {
       std::ranges::stable_partition(result.findings, [](const judge::Finding& finding) { return finding.rule->must; });
       result.verdict = Verdict::fail;
     }
+    if (result.hung || trouble) count_loss(which, result.hung);
     return result;
+  }
+
+  // Whoever waits for the exclusive turn holds the gate, so that new cases do not keep it waiting for ever.
+  std::shared_lock<std::shared_mutex> share_turn() {
+    const std::lock_guard gate(turn_gate_);
+    return std::shared_lock(turn_);
+  }
+
+  std::unique_lock<std::shared_mutex> take_turn() {
+    const std::lock_guard gate(turn_gate_);
+    return std::unique_lock(turn_);
+  }
+
+  // Counts a hang or a crash, unless the user expects this case to fail.
+  void count_loss(const Case& which, bool hung) {
+    const auto names_case = [&](const std::string& glob) {
+      return fnmatch(glob.c_str(), which.id.c_str(), 0) == 0 || fnmatch(glob.c_str(), which.vector->id.c_str(), 0) == 0;
+    };
+    if (std::ranges::any_of(lab_.options.known_failures, names_case)) return;
+    std::unique_lock lock(mutex_);
+    std::set<std::string>& ids = hung ? hanging_ : crashing_;
+    ids.insert(which.vector->id);
+    if (ids.size() < (hung ? most_hanging_vectors : most_crashing_vectors)) return;
+    lock.unlock();
+    stop(fmt::format("the program under test {} in {} vectors. To run the rest, leave those out with --exclude",
+                     hung ? "hung" : "crashed", hung ? most_hanging_vectors : most_crashing_vectors));
+  }
+
+  void stop(const std::string& why) {
+    const std::lock_guard lock(mutex_);
+    if (!stopping_.exchange(true)) stopped_ = why;
   }
 
   void finish(std::size_t index, CaseResult result) {
     const std::lock_guard lock(mutex_);
     results_[index] = std::move(result);
-    if (!progress_(results_[index], cases_.size())) stopped_ = true;
+    if (!progress_(results_[index], cases_.size())) stopping_ = true;
   }
 
   std::vector<std::string> notes() {
@@ -160,14 +268,20 @@ class Suite {
   Profile profile_;
   std::vector<Case> cases_;
 
-  std::shared_mutex turn_;  // Held alone to restart the server. It guards the next two.
-  std::optional<std::string> server_lost_;
+  std::optional<CaseResult> survey_result_;
+  io::StallDetector stalls_{shortest_stall};
+
+  std::mutex turn_gate_;
+  std::shared_mutex turn_;  // Held alone to restart the server. It guards the next one.
   std::optional<std::pair<std::size_t, CaseResult>> first_casualty_;
 
   std::mutex mutex_;
   std::vector<CaseResult> results_;
   std::vector<std::uint32_t> adapter_labels_;
-  std::atomic<bool> stopped_ = false;
+  std::set<std::string> hanging_;  // These two hold the ids of vectors.
+  std::set<std::string> crashing_;
+  std::atomic<bool> stopping_ = false;
+  std::optional<std::string> stopped_;  // Why, unless the caller asked for it.
 };
 
 }  // namespace
@@ -193,10 +307,16 @@ void side_by_side(std::size_t count, unsigned threads, const std::function<void(
   if (first) std::rethrow_exception(first);
 }
 
+std::string why_interrupted() {
+  return io::caught_signal() != 0 ? "it was interrupted" : "the time of --max-time ran out";
+}
+
 RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress) {
-  if (std::ranges::none_of(vectors, [&](auto& v) {
-        return v.role == options.role && (options.slow || !v.slow) && selects(options.filters, v);
-      })) {
+  for (const std::string& glob : options.excludes) {
+    if (std::ranges::none_of(vectors, [&](auto& v) { return selects({glob}, v); }))
+      throw io::Error(fmt::format("--exclude \"{}\" matches no case: \"objwire list\" shows the ids", glob));
+  }
+  if (std::ranges::none_of(vectors, [&](auto& v) { return is_selected(options, v); })) {
     throw io::Error(
         fmt::format("no {} vector matches the filter: \"objwire list\" shows the ids, and slow ones need --slow",
                     name(options.role)));

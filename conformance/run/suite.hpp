@@ -10,7 +10,11 @@ namespace objwire::run {
 /// Told of each case as it ends, one at a time, with how many there are in all. Returning false ends the run.
 using Progress = std::function<bool(const CaseResult&, std::size_t total)>;
 
-/// Throws io::Error if the run cannot start, and io::Interrupted after cleaning up.
+/// What ended the waits: a signal, or --max-time.
+std::string why_interrupted();
+
+/// Throws io::Error if the run cannot start, and io::Interrupted if it is interrupted before its first case. After
+/// that, a run that has to stop early returns what it has seen.
 RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress);
 
 /// Calls `work` with each number below `count`, and with the number of its thread. The first exception stops the

@@ -1,3 +1,5 @@
+#include "run/survey.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -13,10 +15,31 @@ namespace {
 using vector::Form;
 using Verb = vector::Step::Verb;
 
-trace::Trace sample(Lab& lab, std::vector<vector::Step> steps) {
-  const vector::Vector vector{.id = "survey", .steps = std::move(steps)};
-  const Case which{&vector, vector.id, 4096};
-  return ServerScene(lab, which).play().trace;
+Performance sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter = nullptr) {
+  const vector::Vector vector{
+      .id = "survey", .role = adapter != nullptr ? lab.options.role : vector::Role::server, .steps = std::move(steps)};
+  Performance performance = perform(lab, {&vector, vector.id, 4096}, adapter);
+  if (io::interrupted()) throw io::Interrupted();
+  return performance;
+}
+
+// A store, a token GET and a token PUT. They are sent again while the answers could be those of a server that is not
+// ready, since those do not show whether it knows tokens.
+trace::Trace sample_tokens(Lab& lab) {
+  constexpr int most_tries = 3;
+  for (int tries = 1;; ++tries, io::pause_for(lab.scaled(100))) {
+    Performance performance = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}, {.verb = Verb::put}});
+    const judge::Facts facts(performance.trace);
+    const bool sent_token = std::ranges::any_of(facts.served, &judge::View::has_token);
+    const bool unclear = std::ranges::any_of(facts.served, [](const judge::View& view) {
+      return view.status() >= 500 && view.status() != 501 && !view.touch();
+    });
+    if (sent_token && (!unclear || tries == most_tries)) return std::move(performance.trace);
+    if (tries == most_tries) {
+      const std::string why = performance.skip ? performance.skip->what() : performance.error.value_or("");
+      throw io::Error(lab.redacted("the server does not store objects steadily, even without a token: " + why));
+    }
+  }
 }
 
 // Only a GET is tried, since that cannot harm a server that knows none of these.
@@ -24,7 +47,7 @@ void look_for_other_header(Lab& lab) {
   const Spelling usual = lab.spelling;
   for (const std::string_view header : other_token_headers) {
     lab.spelling.token_header = header;
-    const trace::Trace trace = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}});
+    const trace::Trace trace = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}}).trace;
     lab.spelling = usual;
     const auto noticed = [](const judge::View& view) { return view.touch() || view.answered_with(wire::reply_header); };
     if (const judge::Facts facts(trace); std::ranges::none_of(facts.served, noticed)) continue;
@@ -36,11 +59,12 @@ void look_for_other_header(Lab& lab) {
 
 // What a token does to a GET and a PUT.
 void try_tokens(Profile& profile, Lab& lab) {
-  const trace::Trace trace = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}, {.verb = Verb::put}});
+  const trace::Trace trace = sample_tokens(lab);
   const judge::Facts facts(trace);
+  // Some servers that know no tokens refuse an empty PUT, and others store it.
   const auto ignored = [](const judge::View& view) {
-    return view.has_token() && view.outcome == wire::Outcome::ignored && !view.touch() &&
-           (view.s3.is_put() || !view.x.response->body.empty());
+    if (!view.has_token() || view.touch() || view.answered_with(wire::reply_header)) return false;
+    return view.s3.is_put() ? view.ok() || view.status() / 100 == 4 : view.ok() && !view.x.response->body.empty();
   };
   lab.server_ignores_tokens = std::ranges::count_if(facts.served, ignored) == 2;
   if (lab.server_ignores_tokens && lab.spelling.token_header.empty()) look_for_other_header(lab);
@@ -60,6 +84,23 @@ void try_tokens(Profile& profile, Lab& lab) {
   }
 }
 
+// A client whose RDMA library cannot start would fail every case, under rules that it never had the chance to keep.
+void check_client_starts(Lab& lab, Adapter& adapter) {
+  const Performance performance = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get, .label = "get"}}, &adapter);
+  const trace::Trace& trace = performance.trace;
+  if (trace.calls.empty() || trace.calls.front().completed() || !trace.asked.empty()) return;
+  const bool uses_cuobject = adapter.has_loaded("libcuobjclient");
+  if (!adapter.hung() && !uses_cuobject && !(lab.nic && lab.nic->has_attached(adapter.label()))) return;
+  const trace::Call& call = trace.calls.front();
+  throw io::Error(fmt::format(
+      "the client's RDMA library does not start: its first GET sent no request, and {}. Check the library's settings "
+      "and its log{}{}",
+      call.result ? fmt::format("ended as {} ({})", call.result->outcome, wire::printable(call.result->message))
+                  : call.problem.value_or("did not end"),
+      uses_cuobject ? ", which for cuObject are the file of CUFILE_ENV_PATH_JSON and cufile.log" : "",
+      adapter.broken() && !adapter.hung() ? "" : adapter.log_tail()));
+}
+
 void add_extensions(Profile& profile, Lab& lab, const Adapter* adapter) {
   Offered offered{{std::begin(wire::known_features), std::end(wire::known_features)}, {"dc", "rc"}};
   if (lab.endpoint) offered = discover(lab);
@@ -76,7 +117,7 @@ void add_extensions(Profile& profile, Lab& lab, const Adapter* adapter) {
 
 }  // namespace
 
-Profile survey(Lab& lab, const Adapter* adapter) {
+Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& vectors) {
   Profile profile;
   profile.capabilities.insert(lab.options.declare.begin(), lab.options.declare.end());
   if (adapter != nullptr) {
@@ -89,11 +130,21 @@ Profile survey(Lab& lab, const Adapter* adapter) {
     }
     profile.capabilities.insert(description.capabilities.begin(), description.capabilities.end());
     for (const std::string& kind : description.checksums) profile.capabilities.insert("checksum:" + kind);
+    profile.ranged_only = description.ranged_only;
+    profile.splits_only_puts = description.splits_only_puts;
   }
   if (lab.devices.empty() || lab.devices.front()->has_dc()) profile.forms.insert(Form::text);
-  if (lab.endpoint && profile.forms.contains(Form::text)) try_tokens(profile, lab);
 
+  std::set<S3Feature> needed;
+  for (const vector::Vector& vector : vectors) {
+    if (is_selected(lab.options, vector)) needed.merge(s3_features_of(vector));
+  }
+  if (lab.endpoint) profile.lacking_s3 = survey_s3(lab, needed);
   add_extensions(profile, lab, adapter);
+  if (profile.forms.contains(Form::text)) {
+    if (adapter != nullptr && !profile.lacks_memory) check_client_starts(lab, *adapter);
+    if (lab.endpoint) try_tokens(profile, lab);
+  }
 
   const auto& wanted = lab.options.forms;
   std::erase_if(profile.forms,

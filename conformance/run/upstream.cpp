@@ -13,18 +13,36 @@ using trace::Signing;
 
 namespace {
 
-// FEN-4 gives a fence a limit of its own. A gateway may look up the objects of a batch or a queue one by one.
-io::Deadline deadline_for(const Lab& lab, const trace::Request& request) {
-  const control::BodyUnion body =
-      request.target == wire::control_path ? wire::parse_message(request.body).body : control::BodyUnion();
-  if (const auto* fence = body.AsFence()) return io::after(io::Milliseconds(fence->wait_ms) + lab.scaled(5000));
-  std::size_t objects = 0;
-  if (const auto* batch = body.AsReadBatch()) objects = batch->objects.size();
-  if (const auto* open = body.AsOpenQueue()) objects = open->objects.size();
-  return lab.answer_deadline() + lab.scaled(100 * static_cast<int>(objects));
+// The specification gives two control requests time limits of their own, which hold even while an operation is held.
+std::optional<io::Milliseconds> own_time_limit(const Lab& lab, const trace::Request& request) {
+  if (request.target != wire::control_path) return std::nullopt;
+  const control::BodyUnion body = wire::parse_message(request.body).body;
+  if (const auto* fence = body.AsFence()) return io::Milliseconds(fence->wait_ms) + lab.scaled(5000);  // FEN-4
+  if (body.AsCloseQueue() != nullptr) return lab.scaled(10'000);                                       // QUE-2
+  return std::nullopt;
 }
 
 }  // namespace
+
+void Upstream::expect_payload(std::uint64_t size) {
+  const std::lock_guard lock(mutex_);
+  largest_payload_ = std::max(largest_payload_.load(), size);
+  all_payloads_ += size;
+}
+
+std::uint64_t Upstream::body_limit() const { return 2 * largest_payload_ + (16 << 20); }
+std::uint64_t Upstream::total_body_limit() const { return 16 * all_payloads_ + (128 << 20); }
+
+void Upstream::limit(io::HttpConnection& connection, io::Deadline deadline, bool extends) {
+  // Each hold ends within the answer limit, so only a long series of them could reach this.
+  const io::Clock::duration longest_extension = 6 * lab_.answer_limit();
+  const auto extension = [=, this, held_before = lab_.holds.total()] {
+    on_overdue_();
+    return deadline + std::min(lab_.holds.total() - held_before, longest_extension);
+  };
+  connection.extend_waits(extends ? std::function<io::Deadline()>(extension) : nullptr);
+  connection.limit_bodies(body_limit());
+}
 
 void Upstream::sign(trace::Request& request, Signing signing) const {
   const Spelling spelling = own_ == nullptr ? lab_.spelling : Spelling();
@@ -33,7 +51,7 @@ void Upstream::sign(trace::Request& request, Signing signing) const {
   if (signing == Signing::anonymous) return;
   wire::Credentials credentials = lab_.credentials;
   if (signing == Signing::wrong) credentials.secret_key = "not-the-secret";
-  if (signing == Signing::unknown_key) credentials.access_key = "OBJWIRENOSUCHKEY";
+  if (signing == Signing::unknown_key) credentials.access_key = fresh_credentials().access_key;
   const auto token = signing == Signing::token_unsigned ? request.headers.get(wire::token_header) : std::nullopt;
   if (token) request.headers.erase(wire::token_header);
   constexpr std::time_t two_days = 172'800;
@@ -88,9 +106,11 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
     if (own_ != nullptr) {
       on_head(response.emplace(own_->handle(request)));
     } else {
-      const io::Deadline deadline = deadline_for(lab_, request);
+      const auto own_limit = own_time_limit(lab_, request);
+      const io::Deadline deadline = io::after(own_limit.value_or(lab_.answer_limit()));
       std::optional<io::HttpConnection> fresh;
       if (connection == nullptr) connection = &fresh.emplace(io::Socket::connect(*lab_.endpoint, deadline));
+      limit(*connection, deadline, !own_limit);
       response = connection->round_trip(lab_.spelling.spelled(request), deadline, on_head);
     }
     note_upload(request, *response);
@@ -98,8 +118,11 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
     // The head still shows what the server claimed. A GET's claim is judged by the body that is missing.
     if (wire::token_of(request).kind != wire::TokenKind::absent) response = error.partial;
     problem = fmt::format("the response's body never ended ({})", error.what());
+    if (error.timed_out) hung_ = true;
   } catch (const io::TimedOut&) {
-    problem = "the server sent no response in time";
+    const std::chrono::duration<double> allowed = own_time_limit(lab_, request).value_or(lab_.answer_limit());
+    problem = fmt::format("the server sent no response within {:g} s", allowed.count());
+    hung_ = true;
   } catch (const io::Error& error) {
     problem = error.what();
   }

@@ -20,7 +20,18 @@ struct Skip : std::runtime_error {
 class Upstream {
  public:
   /// With `own`, requests go to that server, and otherwise to the lab's endpoint.
-  Upstream(Lab& lab, Recorder& recorder, peers::Server* own) : lab_(lab), recorder_(recorder), own_(own) {}
+  /// `on_overdue` is called when an answer is late, and has to let go of every operation that the case holds.
+  Upstream(Lab& lab, Recorder& recorder, peers::Server* own, std::function<void()> on_overdue)
+      : lab_(lab), recorder_(recorder), own_(own), on_overdue_(std::move(on_overdue)) {}
+
+  /// Tells it of a payload that the case is about to store, so that it knows how long a body can be.
+  void expect_payload(std::uint64_t size);
+  /// A body that is longer than this cannot be a right one, nor one that is wrong in any interesting way.
+  std::uint64_t body_limit() const;
+  /// The same for all the bodies that a client sends in the case, its retries included.
+  std::uint64_t total_body_limit() const;
+  /// Whether the server has left a request unanswered for the whole of its time.
+  bool hung() const { return hung_; }
 
   /// Adds Host and signs, with the flaw that `signing` names.
   void sign(trace::Request& request, trace::Signing signing = trace::Signing::valid) const;
@@ -61,11 +72,16 @@ class Upstream {
   void abort_uploads();
 
  private:
+  void limit(io::HttpConnection& connection, io::Deadline deadline, bool extends);
   void note_upload(const trace::Request& request, const trace::Response& response);
 
   Lab& lab_;
   Recorder& recorder_;
   peers::Server* own_;
+  std::function<void()> on_overdue_;
+  std::atomic<std::uint64_t> largest_payload_ = 0;
+  std::atomic<std::uint64_t> all_payloads_ = 0;
+  std::atomic<bool> hung_ = false;
   std::mutex restarting_;
   std::mutex mutex_;
   std::map<std::string, Upload> uploads_;

@@ -102,6 +102,7 @@ struct Call {
   bool standing = false;              // Its buffer is in a standing registration.
   bool cut_off = false;               // It had a short deadline, was cancelled, or had its registration ended.
   bool registration_refused = false;  // The NIC refused registrations while it ran.
+  bool too_large = false;             // Its buffer is larger than the adapter says that the client takes.
   bool link_down = false;             // One of the client's links was down, and another up.
 
   Stamp began = 0;
@@ -124,6 +125,8 @@ struct Call {
   std::optional<std::size_t> opening;  // In `calls`.
 
   bool completed() const { return result && result->outcome == "completed"; }
+  /// Whether its part size is one that S3 itself would not take, so that a client may refuse it.
+  bool has_small_parts() const { return part_size > 0U && part_size < 5U << 20; }
 };
 
 /// An access that the runner made under a client's token, as a late packet or a faulty server would.

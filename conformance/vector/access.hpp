@@ -1,4 +1,4 @@
-// How to reach and address a server: what both the command line and a matrix file can say of it.
+// How to start, reach and address a server: what both the command line and a matrix file can say of it.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,11 @@ struct Access {
   std::string addressing = "path";  // Or "virtual".
   std::string token_header;         // Empty for x-amz-rdma-token.
   std::optional<std::uint64_t> max_size;
+
+  // Only for a server that the suite launches.
+  std::string setup;             // A command that prepares the server once it listens.
+  std::string server_log;        // A file for what the server prints.
+  bool own_credentials = false;  // It gets the caller's credentials, and not fresh ones.
 };
 
 }  // namespace objwire::vector

@@ -21,6 +21,9 @@ std::vector<Implementation> read_side(Reader& file, const std::string& side) {
       reader.choose("addressing", one.access.addressing, {"path", "virtual"});
       reader.read("token-header", one.access.token_header);
       reader.read("max-size", one.access.max_size);
+      reader.read("setup", one.access.setup);
+      reader.read("server-log", one.access.server_log);
+      reader.read("own-credentials", one.access.own_credentials);
     }
     reader.finish();
     if (one.command.empty() == one.endpoint.empty()) {

@@ -40,10 +40,12 @@ HttpFault parse_fault(Reader& reader) {
   reader.read("times", fault.times);
   reader.choose("request", fault.request, {"forward", "strip-token", "answer", "stall", "drop", "duplicate"});
   reader.read("status", fault.status);
+  if (fault.status > 999U) reader.fail("\"status\" has at most three digits", "status");
   reader.read("code", fault.code);
   reader.read("set", fault.set);
   reader.read("remove", fault.remove);
   reader.read("body", fault.body);
+  require_size(reader, "body", fault.body.value_or(0));
   reader.read("count_off_by", fault.count_off_by);
   reader.read("add_checksum", fault.add_checksum);
   reader.choose("response", fault.response, {"send", "stall", "drop", "cut", "garbage"});
@@ -66,6 +68,7 @@ void parse_as_client(Reader& body, Step& step) {
   body.read("missing_upload", step.missing_upload);
   body.read("wrong_checksum", step.wrong_checksum);
   body.read("body", step.body);
+  require_size(body, "body", step.body.value_or(0));
   body.read("range", step.range);
   body.choose("signing", step.signing, {"valid", "token-unsigned", "wrong", "unknown-key", "expired", "anonymous"});
   if (body.has("token")) parse_token(body.object("token"), step.token);
@@ -89,10 +92,11 @@ void parse_transfer(Reader body, Step& step, Role role) {
   body.read("size", step.size);
   body.read("headers", step.headers);
   body.choose("checksum", step.checksum, checksums);
-  if (step.size > largest_size) body.fail("size is at most 6GiB");
+  require_size(body, "size", step.size.value_or(0));
   if (step.key.empty()) body.fail("key cannot be empty");
   if (step.verb == Verb::store) {
     body.read("parts", step.parts);
+    for (const std::uint64_t part : step.parts) require_size(body, "parts", part);
   } else {
     body.read("part", step.part);
     body.read("version", step.version);
@@ -137,6 +141,10 @@ void parse_action(Reader body, Step& step) {
 
 }  // namespace
 
+void require_size(const Reader& reader, const std::string& field, std::uint64_t size) {
+  if (size > largest_size) reader.fail(fmt::format("\"{}\" is at most 6GiB", field), field);
+}
+
 void parse_window(Reader reader, WindowSpec& window, Role role) {
   reader.read("size", window.size);
   reader.read("slack", window.slack);
@@ -152,8 +160,9 @@ void parse_window(Reader reader, WindowSpec& window, Role role) {
     reader.choose("flaw", window.flaw,
                   {"none", "revoked", "short-region", "wrong-direction", "closed-target", "dead-target", "wrong-rkey"});
   }
-  if (window.size > largest_size || window.misalign > 4095)
-    reader.fail("size is at most 6GiB, and misalign at most 4095");
+  require_size(reader, "size", window.size.value_or(0));
+  require_size(reader, "slack", std::max<std::int64_t>(window.slack, 0));
+  if (window.misalign > 4095) reader.fail("\"misalign\" is at most 4095", "misalign");
   reader.finish();
 }
 
@@ -218,6 +227,8 @@ Step parse_step(Reader& reader, Role role, bool inside_together) {
     case Verb::rotate: parse_action(reader.object(*verb), step); break;
     default: reader.read(*verb, step.target);
   }
+  if (step.repeat == 0) reader.fail("\"repeat\" must be at least 1", "repeat");
+  if (step.verb == Verb::together && step.children.empty()) reader.fail("\"together\" needs at least one step");
   reader.finish();
   return step;
 }

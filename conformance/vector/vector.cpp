@@ -57,6 +57,7 @@ void parse_expectations(Reader reader, Vector& vector) {
     Reader one = reader.object(label);
     one.require("one_of");
     one.read("one_of", vector.expect[label]);
+    if (vector.expect[label].empty()) one.fail("\"one_of\" must name at least one outcome", "one_of");
     for (const std::string& outcome : vector.expect[label]) {
       one.position("one_of", outcome, vector.role == Role::server ? server_outcomes : client_outcomes);
     }
@@ -89,6 +90,7 @@ Vector parse_vector(Reader& reader) {
   reader.read("slow", vector.slow);
   reader.read("disruptive", vector.disruptive);
   reader.read("sizes", vector.sizes);
+  for (const std::uint64_t size : vector.sizes) require_size(reader, "sizes", size);
   reader.read("needs", vector.needs);
   for (const std::string& need : vector.needs) {
     if (!need.starts_with("checksum:")) reader.position("needs", need, capabilities);

@@ -131,4 +131,11 @@ std::string printable(std::string_view text, std::size_t limit) {
   return text.size() > limit ? safe + "..." : safe;
 }
 
+std::string replace_all(std::string text, std::string_view part, std::string_view replacement) {
+  for (std::size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + replacement.size())) {
+    text.replace(at, part.size(), replacement);
+  }
+  return text;
+}
+
 }  // namespace objwire::wire

@@ -33,4 +33,7 @@ std::string_view trim(std::string_view text);
 /// A peer's text made safe to show: printable ASCII, with escapes for the rest, cut at `limit`.
 std::string printable(std::string_view text, std::size_t limit = 160);
 
+/// `part` is not empty.
+std::string replace_all(std::string text, std::string_view part, std::string_view replacement);
+
 }  // namespace objwire::wire

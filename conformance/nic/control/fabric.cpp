@@ -145,10 +145,13 @@ std::vector<std::pair<std::string, std::string>> Fabric::environment(const std::
                                                              extended("LD_LIBRARY_PATH", folder)};
   // Preloading beats a program's RPATH. The loader splits this list at spaces too.
   if (folder.find(' ') == std::string::npos) {
-    variables.push_back(
-        extended("LD_PRELOAD", folder + "/libibverbs.so.1:" + folder + "/libmlx5.so.1:" + folder + "/librdmacm.so.1"));
+    std::string preloaded = folder + "/libibverbs.so.1:" + folder + "/libmlx5.so.1:" + folder + "/librdmacm.so.1";
+    if (!std::filesystem::exists("/proc/modules")) preloaded += ":" + folder + "/libproc-modules.so";
+    variables.push_back(extended("LD_PRELOAD", preloaded));
     variables.push_back(extended("ASAN_OPTIONS", "verify_asan_link_order=0"));
   }
+  if (std::getenv("CUFILE_ENV_PATH_JSON") == nullptr)
+    variables.emplace_back("CUFILE_ENV_PATH_JSON", folder + "/cufile.json");
   return variables;
 }
 

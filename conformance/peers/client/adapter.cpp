@@ -105,7 +105,11 @@ class Adapter {
   }
 
   void take(CommandT command) {
-    policy_.on_command(command);
+    try {
+      policy_.on_command(command);
+    } catch (const Failure& refusal) {
+      return answer(command, [&](AnswerT&) { throw refusal; });
+    }
     running_.remove_if([](const Running& running) { return running.finished.load(); });
     if (!command.get && !command.put && !command.read_batch && !command.open_queue && !command.read_queue)
       return answer(command, [&](AnswerT& result) { obey(command, result); });

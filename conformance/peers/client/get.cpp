@@ -34,6 +34,12 @@ std::uint64_t Client::get(Call& call) {
     if (call.range->length == 0) return 0;
     if (call.range->length - 1 > UINT64_MAX - call.range->offset) throw Failure{"the range ends past 2^64 - 1"};
   }
+  if (policy_.heads_first && !call.range) {
+    trace::Request head = request_of(call);
+    head.method = "HEAD";
+    const auto length = endpoint_.send_plain(call, head).headers.get("content-length");
+    require_room(call, wire::parse_decimal(length.value_or("")).value_or(0));
+  }
   const bool adds_range = !call.range && !call.buffer.empty() && (split || policy_.always_ranged);
   try {
     return get_ranges(call, call.range || adds_range);

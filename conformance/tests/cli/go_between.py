@@ -30,8 +30,11 @@ def resign(method, target, headers):
 
 
 @contextlib.contextmanager
-def go_between(url, on_request=None, on_response=None):
-    """Yields its URL. `on_request` edits the headers; `on_response` returns a new (status, headers, body), or None."""
+def go_between(url, on_request=None, on_response=None, on_token=None):
+    """Yields its URL. `on_request` edits the headers; `on_response` returns a new (status, headers, body), or None.
+
+    With `on_token`, a request that has a token is not passed on: that function gets its socket.
+    """
 
     class Handler(http.server.BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -40,6 +43,11 @@ def go_between(url, on_request=None, on_response=None):
         def do_GET(self):
             asked = {name.lower(): value for name, value in self.headers.items()}
             body = self.rfile.read(int(asked.get("content-length", 0)))
+            if on_token and "x-amz-rdma-token" in asked:
+                self.close_connection = True
+                with contextlib.suppress(OSError):
+                    on_token(self.connection)
+                return
             headers = dict(asked)
             if on_request:
                 on_request(headers)

@@ -98,6 +98,24 @@ def need(*programs):
         sys.exit(1 if os.environ.get("CI") == "true" else 77)
 
 
+def isolate(*wrapper):
+    """Runs the calling script again, behind `wrapper`, in a network that has only loopback. Returns in that run."""
+    if sys.argv[1:2] == ["--isolated"]:
+        del sys.argv[1]
+        return
+    unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
+    os.environ["PATH"] += ":/usr/sbin:/sbin"
+    if subprocess.run([*unshare, "ip", "link", "set", "lo", "up"], timeout=30).returncode != 0:
+        print("SKIPPED: this test needs network namespaces and iproute2")
+        sys.exit(1 if os.environ.get("CI") == "true" else 77)
+    inner = [*wrapper, sys.executable, "-B", sys.argv[0], "--isolated", *sys.argv[1:]]
+    os.execvp("unshare", [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *inner])
+
+
+def python_command(program):
+    return f"exec {shlex.quote(sys.executable)} -c {shlex.quote(program)}"
+
+
 def words_of(done):
     """All that a command printed, with its line breaks undone."""
     return " ".join((done.stdout + done.stderr).split())
@@ -121,7 +139,7 @@ for line in sys.stdin:
     answer = {hello!a} if "hello" in command else ({on_call}) if call else {{"outcome": "unsupported"}}
     print(json.dumps({{"id": command["id"]}} | answer), flush=True)
 """
-    return ["--adapter", f"exec {shlex.quote(sys.executable)} -c {shlex.quote(program)}"]
+    return ["--adapter", python_command(program)]
 
 
 @contextlib.contextmanager

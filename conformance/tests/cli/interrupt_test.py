@@ -70,7 +70,9 @@ class Interrupt(unittest.TestCase):
             folders = shared_files(mark)
             os.killpg(run.pid, signal.SIGINT)
             output, errors = run.communicate(timeout=20)
-            self.assertEqual((run.returncode, output), (130, ""))
+            self.assertEqual(run.returncode, 130)
+            # There is a report only if the cases had begun.
+            self.assertTrue(output == "" or "This report is partial" in output, output)
             self.assertEqual(errors.splitlines()[-1:], ["objwire: interrupted"])
             self.assertNotIn("could not remove", errors)
             self.assertEqual(environments(mark), [])

@@ -1,0 +1,35 @@
+#include "io/scratch_folder.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace objwire::io {
+namespace {
+
+constexpr const char* shared_memory = "/dev/shm";
+
+bool shared_memory_has(std::uint64_t room) {
+  return access(shared_memory, W_OK) == 0 && std::filesystem::space(shared_memory).available >= room;
+}
+
+std::string make_folder_in(const std::filesystem::path& parent) {
+  std::string name = parent / "objwire-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) fail("cannot make the folder " + name);
+  return name;
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder(std::optional<std::uint64_t> room)
+    : in_memory_(room && shared_memory_has(*room)),
+      path_(make_folder_in(in_memory_ ? shared_memory : std::filesystem::temp_directory_path())),
+      remover_("rm -rf -- " + shell_quote(path_.string()), 0) {}
+
+// A supervisor ends all of its children, the remover among them.
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace objwire::io

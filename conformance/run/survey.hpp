@@ -1,0 +1,13 @@
+// What the suite finds out about the programs under test before it judges them.
+#pragma once
+
+#include "run/adapter.hpp"
+#include "run/plan.hpp"
+
+namespace objwire::run {
+
+/// Finds out as much as the selected vectors need, and sets `lab.server_ignores_tokens`. Throws io::Error if a program
+/// does not work at all. The last thing that it sends to a server is a token, which the server may not survive.
+Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& vectors);
+
+}  // namespace objwire::run
