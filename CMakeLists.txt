@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(objwire C CXX)
+option(CMAKE_UNITY_BUILD "Compile each target's files as one: quicker from cold, slower after a small edit" ON)
 include(cmake/common.cmake)
 
 # Each tree also builds alone. The suite comes first, since the implementations' tests run under it.

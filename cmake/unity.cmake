@@ -1,4 +1,4 @@
-# With CMAKE_UNITY_BUILD, which keeps CI within its hour, each target's files are compiled as one.
+# With CMAKE_UNITY_BUILD, which is the default, each target's files are compiled as one.
 # What is named here is still compiled alone, since its private names clash with a neighbour's.
 
 set(alone
@@ -20,7 +20,7 @@ foreach(file IN LISTS alone)
   string(REGEX MATCH "^[^/]+" tree "${file}")
   set_source_files_properties("${file}" DIRECTORY "${tree}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endforeach()
-set_target_properties(suite_mutants objwire_nic_mlx5 objwire_nic_rdmacm PROPERTIES UNITY_BUILD OFF)
+set_target_properties(objwire_nic_mlx5 objwire_nic_rdmacm PROPERTIES UNITY_BUILD OFF)
 
 if(OBJWIRE_TESTS)
   set_source_files_properties(impl-b/tests/listener_test.cpp TARGET_DIRECTORY b-unit

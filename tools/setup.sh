@@ -2,7 +2,7 @@
 # Sourced by tools/cross-test, tools/test and .ci/run, from the project's root: installs what is missing, and builds.
 . tools/lanes.sh
 
-build_packages=(g++ cmake ninja-build pkg-config binutils python3 libibverbs-dev librdmacm-dev libboost1.81-dev libssl-dev
+build_packages=(g++ ccache cmake ninja-build pkg-config binutils python3 libibverbs-dev librdmacm-dev libboost1.81-dev libssl-dev
   libisal-dev libpugixml-dev libfmt-dev nlohmann-json3-dev libcli11-dev libflatbuffers-dev flatbuffers-compiler
   doctest-dev libcurl4-openssl-dev libmicrohttpd-dev)
 # shellcheck disable=SC2034 # for the scripts that source this one
@@ -73,14 +73,18 @@ install_prefix() {
 }
 
 # build FOLDER [CMAKE_OPTION...] [-- TARGET...]
+# Developers and CI get the same flags, so that each can use what the other has put in ccache, from any checkout.
 build() {
-  local folder=$1 options=("-DCMAKE_UNITY_BUILD=${OBJWIRE_UNITY:-OFF}")
+  local folder=$1 options=()
+  local -x CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
   shift
   while (($#)) && [[ $1 != -- ]]; do
     options+=("$1")
     shift
   done
-  [[ ${CI:-} != true ]] || options+=(-DOBJWIRE_WERROR=ON)
+  # Another system's compiler may have warnings that nobody here has seen.
+  if is_debian_12 || [[ ${CI:-} == true ]]; then options+=(-DOBJWIRE_WERROR=ON); fi
+  if command -v ccache >/dev/null; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
   cmake -S . -B "$folder" -G Ninja --log-level=WARNING "${options[@]}" >/dev/null || return
   if [[ -t 1 ]]; then
     ninja -C "$folder" -j "$(nproc)" "${@:2}"

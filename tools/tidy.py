@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
-"""tools/tidy.py BUILD FILE...: run clang-tidy on source files, except those that it has already found clean.
+"""tools/tidy.py BUILD FILE...: run clang-tidy on source files, and check that each compiles alone.
 
-A file counts as clean if clang-tidy passed the same text, with the same includes, settings and tool version.
-Most of its time goes on the standard headers, so files of one folder are checked joined end to end. If that finds
-anything, which may be a clash between them, it halves the group: only a file that is checked alone can fail.
+The build joins a target's files, and so would miss a missing #include. Here the compiler reads each file by itself.
+Most of clang-tidy's time goes on the standard headers, so it checks the files of one folder joined end to end. If that
+finds anything, which may be a clash between them, it halves the group: only a file that is checked alone can fail.
+A file is not checked again if it has passed with the same text, includes, compiler flags, settings and tool versions.
 """
 
 import hashlib
 import json
 import os
 import re
+import resource
 import shlex
 import subprocess
 import sys
@@ -21,7 +23,8 @@ from pathlib import Path
 TIDY = "clang-tidy-19"
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "objwire" / "tidy"
-LIMIT_S = 3000  # In CI it has only the time that the builds and tests leave.
+# Of processor time for each program, and not of the clock, since in CI it has only the time that the tests leave.
+LIMIT_S = 1200
 GROUP_SIZE = 12
 DECLARED = re.compile(r"^(?:struct|class|enum class|enum) (\w+)|^\w[^=({\n]*[ *&](\w+) ?[=({\[]", re.M)
 
@@ -30,6 +33,7 @@ DECLARED = re.compile(r"^(?:struct|class|enum class|enum) (\w+)|^\w[^=({\n]*[ *&
 class Source:
     path: Path
     directory: str
+    compiler: str
     flags: list[str]
     mark: Path
     text: str
@@ -43,8 +47,10 @@ def load(entry: dict[str, str], settings: bytes) -> Source:
     compiler, *words = shlex.split(entry["command"])
     flags = words[: words.index("-o")]
     command = [compiler, *flags, "-M", str(path)]
-    rule = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True, timeout=LIMIT_S).stdout
-    digest = hashlib.sha256(settings + path.read_bytes())
+    rule = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True).stdout
+    # The same file in another checkout has the same result.
+    portable_command = shlex.join([compiler, *flags]).replace(entry["directory"], "BUILD").replace(str(ROOT), "ROOT")
+    digest = hashlib.sha256(settings + portable_command.encode() + path.read_bytes())
     for name in shlex.split(rule.replace("\\\n", " "))[1:]:
         digest.update(Path(entry["directory"], name).read_bytes())
     text = path.read_text()
@@ -53,7 +59,7 @@ def load(entry: dict[str, str], settings: bytes) -> Source:
     # A later file could use a name that this one declares for nothing, and so hide that.
     unused = any(len(re.findall(rf"\b{name}\b", text)) == 1 for name in re.findall(r"using [\w:]+::(\w+);", text))
     alone = unused or bool(re.search(r"^#define |^int main\(|LLVMFuzzer", text, re.M))
-    return Source(path, entry["directory"], flags, CACHE / digest.hexdigest(), text, private, alone)
+    return Source(path, entry["directory"], compiler, flags, CACHE / digest.hexdigest(), text, private, alone)
 
 
 def can_join(a: Source, b: Source) -> bool:
@@ -74,6 +80,14 @@ def grouped(sources: list[Source]) -> list[list[Source]]:
     return groups
 
 
+def compiles_alone(source: Source) -> bool:
+    command = [source.compiler, *source.flags, "-fsyntax-only", "-w", str(source.path)]
+    result = subprocess.run(command, cwd=source.directory, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(f"{source.path} does not compile alone:\n{result.stderr}", flush=True)
+    return result.returncode == 0
+
+
 def check(group: list[Source]) -> bool:
     first = group[0]
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
@@ -82,7 +96,7 @@ def check(group: list[Source]) -> bool:
         command = [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
         command += [joined.name if len(group) > 1 else str(first.path), "--", *first.flags]
         command += ["-iquote", str(first.path.parent), "-Wno-unknown-warning-option"]
-        result = subprocess.run(command, cwd=first.directory, capture_output=True, text=True, timeout=LIMIT_S)
+        result = subprocess.run(command, cwd=first.directory, capture_output=True, text=True)
     if result.returncode == 0:
         for source in group:
             source.mark.touch()
@@ -102,11 +116,15 @@ def main() -> int:
         print("no target builds these files, so they cannot be checked:", *unbuilt, sep="\n  ")
         return 1
     CACHE.mkdir(parents=True, exist_ok=True)
-    settings = (ROOT / ".clang-tidy").read_bytes() + subprocess.check_output([TIDY, "--version"], timeout=LIMIT_S)
+    resource.setrlimit(resource.RLIMIT_CPU, (LIMIT_S, LIMIT_S))
+    versions = b"".join(subprocess.check_output([tool, "--version"]).splitlines()[0] for tool in (TIDY, "c++"))
+    settings = (ROOT / ".clang-tidy").read_bytes() + Path(__file__).read_bytes() + versions
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         sources = pool.map(lambda path: load(entries[path], settings), paths)
-        results = list(pool.map(check, grouped([source for source in sources if not source.mark.exists()])))
-    return 0 if all(results) else 1
+        unchecked = [source for source in sources if not source.mark.exists()]
+        compiled = [source for source, ok in zip(unchecked, pool.map(compiles_alone, unchecked), strict=True) if ok]
+        results = list(pool.map(check, grouped(compiled)))
+    return 0 if all(results) and len(compiled) == len(unchecked) else 1
 
 
 if __name__ == "__main__":
