@@ -66,13 +66,15 @@ struct __attribute__((visibility("hidden"))) cuObjClient::State {
       require(callback != nullptr, "the client was given no callback for this operation", EINVAL);
       token = open_target().token_for_range(ptr, size).text();
     });
-    if (error != 0) return error;
+    if (error != 0) return -1;
 
     // No registration is larger than a token can name, so one callback covers the call.
     const cufileRDMAInfo_t info{
         .version = 1, .desc_len = static_cast<int>(token.size() + 1), .desc_str = token.c_str()};
     const RunningCall call(ctx);
-    return callback(&call, static_cast<char*>(ptr), size, 0, &info);
+    const ssize_t moved = callback(&call, static_cast<char*>(ptr), size, 0, &info);
+    // The manual promises only a negative result, so a caller must not come to rely on the callback's errno.
+    return moved < 0 ? -1 : moved;
   }
 };
 

@@ -78,9 +78,9 @@ class OBJWIRE_CUOBJECT_API cuObjClient {
   /// Frees the string. A copy of the token goes on working.
   cuObjErr_t cuMemObjPutRDMAToken(char* desc_str);
 
-  /// Calls the callback once, on this thread, with a token for `size` registered bytes at `ptr`, and returns its
-  /// result. Returns a negative errno if it cannot. As the manual has it, the result is +1 if `ctx` or `ptr` is null,
-  /// `size` is 0 or an offset is negative. The offsets are reserved, and have no other effect.
+  /// Calls the callback once, on this thread, with a token for `size` registered bytes at `ptr`, and returns its count.
+  /// Returns -1 if that cannot be done, or if the callback fails. As the manual has it, the result is +1 if `ctx` or
+  /// `ptr` is null, `size` is 0 or an offset is negative. The offsets are reserved, and have no other effect.
   ssize_t cuObjGet(void* ctx, void* ptr, size_t size, loff_t offset = 0, loff_t buf_offset = 0);
   ssize_t cuObjPut(void* ctx, void* ptr, size_t size, loff_t offset = 0, loff_t buf_offset = 0);
   /// The `ctx` of the call whose callback got `handle`, or null if that call has ended.

@@ -143,9 +143,9 @@ TEST_CASE_FIXTURE(CallbackRig, "a callback may return 0, and use the token after
   CHECK(remote == pattern(buffer_size, 5));
 }
 
-TEST_CASE_FIXTURE(CallbackRig, "a callback's error is the call's, with no retry") {
+TEST_CASE_FIXTURE(CallbackRig, "a callback's error fails the call, with no retry") {
   Exchange exchange{[](const std::string&) { return -ETIMEDOUT; }};
-  CHECK(caller.cuObjPut(&exchange, remote.data(), 1) == -ETIMEDOUT);
+  CHECK(caller.cuObjPut(&exchange, remote.data(), 1) == -1);
   CHECK(exchange.callbacks_run == "p");
 }
 
@@ -188,7 +188,7 @@ TEST_CASE("with no device, a client is made but fails every call" * doctest::tes
   CHECK(client.cuMemObjGetDescriptor(&byte, 1) == CU_OBJ_FAIL);
   CHECK(client.cuMemObjGetRDMAToken(&byte, 1, 0, CUOBJ_GET, &text) == CU_OBJ_FAIL);
   CHECK(client.cuMemObjGetMaxRequestCallbackSize(&byte) == -1);
-  CHECK(client.cuObjGet(&byte, &byte, 1) == -ENODEV);
+  CHECK(client.cuObjGet(&byte, &byte, 1) == -1);
   CHECK(client.cuMemObjPutDescriptor(&byte) == CU_OBJ_SUCCESS);
   CHECK_FALSE(cuObjServer("127.0.0.1", 0, CUOBJ_PROTO_RDMA_DC_V1).isConnected());
 }
