@@ -12,12 +12,11 @@ if(CMAKE_UNITY_BUILD)
   include(cmake/unity.cmake)
 endif()
 
-# Samples, built on request. Each also builds alone.
+# Samples, built on request or for the tests. Each also builds alone.
 add_subdirectory(examples/embed EXCLUDE_FROM_ALL)
-if(EXISTS "${OBJWIRE_CUOBJECT}")
-  add_subdirectory(conformance/adapters/cuobject EXCLUDE_FROM_ALL)
-endif()
 if(OBJWIRE_TESTS)
+  add_subdirectory(conformance/adapters/cuobject)
+  add_subdirectory(examples/cuobject-server)
   objwire_cuda_program(gather examples/gather/gather.cu USES objwire::client objwire::cuda)
   add_subdirectory(tools/tests)
 endif()

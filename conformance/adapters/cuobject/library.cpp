@@ -36,7 +36,7 @@ std::span<std::byte> map_again(std::byte* first_page, std::size_t size) {
 
 void start_library(bool remap) {
   remapping = remap;
-  if (!library().isConnected()) throw std::runtime_error("libcuobjclient found no RDMA device: see its cufile.log");
+  if (!library().isConnected()) throw std::runtime_error("libcuobjclient found no RDMA device: see its log");
 }
 
 Registration::Registration(std::span<std::byte> buffer) : start_(buffer.data()) {

@@ -1,4 +1,4 @@
-// All that the adapter asks of NVIDIA's library: to register memory, and to mint tokens for it.
+// All that the adapter asks of libcuobjclient, NVIDIA's or objwire's: to register memory, and to mint tokens for it.
 #pragma once
 
 #include <cstddef>

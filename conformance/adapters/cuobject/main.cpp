@@ -1,4 +1,4 @@
-// The adapter protocol (spec/adapter.md), for a client whose tokens come from NVIDIA's libcuobjclient.
+// The adapter protocol (spec/adapter.md), for a client whose tokens come from libcuobjclient.
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>

@@ -9,10 +9,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from cuobject_test import LIBRARIES, open_adapter_report
 from harness import ENVIRONMENT, KEYS, OBJWIRE, ROOT, cases, free_port, report, running
 
 BIN = Path(OBJWIRE).parent
-ADAPTER = [str(ROOT / "conformance/adapters/cuobject/with-library"), str(BIN / "cuobject-adapter")]
+NVIDIA_ADAPTER = BIN.parent / "cuobject-nvidia/cuobject-adapter"
+ADAPTER = [str(ROOT / "conformance/adapters/cuobject/with-library"), str(NVIDIA_ADAPTER)]
 SERVERS = {
     "impl-a": f"{shlex.quote(str(BIN))}/objwire-a serve --listen 127.0.0.1:{{port}} --root {{dir}} --no-sync",
     "impl-b": f"{shlex.quote(str(BIN))}/objwire-b serve --listen 127.0.0.1:{{port}}",
@@ -24,6 +26,14 @@ def curl(url, *words):
     signed = ["--aws-sigv4", "aws:amz:us-east-1:s3", "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
     command = ["curl", "-fsS", "--noproxy", "*", *signed, "-u", ":".join(KEYS.values()), *words, url]
     return subprocess.check_output(command, timeout=60)
+
+
+def results(document):
+    """Each case's verdict, with the rule that it broke."""
+    return {
+        case["id"]: (case["verdict"], case["requirements"][0] if case["verdict"] in ("warn", "fail") else None)
+        for case in document["cases"]
+    }
 
 
 class Library(unittest.TestCase):
@@ -75,6 +85,17 @@ class Library(unittest.TestCase):
         self.assertEqual(document["verdict"], "conformant", done.stdout)
         self.assertEqual(set(document["operations"].values()), {"rdma"})
         self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3"})
+
+        # objwire's own library has to give the same adapter the same result in every case.
+        self.maxDiff = None
+        self.assertEqual(results(open_adapter_report()), results(document))
+
+    def test_our_library_replaces_it_under_a_built_program(self):
+        adapter = f'LD_PRELOAD="$LD_PRELOAD:"{shlex.quote(str(LIBRARIES / "libcuobjclient.so.1"))} '
+        adapter += f"OBJWIRE_LIBRARY_LOG=libraries exec {shlex.quote(str(NVIDIA_ADAPTER))}"
+        done, document = report("test-client", "--adapter", adapter, "--filter", "transfer.*", "--time-scale", "2")
+        self.assertEqual(document["verdict"], "conformant", done.stdout)
+        self.assertEqual(set(Path("libraries").read_text().split()), {"libcuobjclient"})
 
     def test_an_old_token_revives_at_the_same_address(self):
         adapter = shlex.join([*ADAPTER, "--no-remap"])
