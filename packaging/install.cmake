@@ -4,6 +4,11 @@ install(TARGETS objwire_nic_ibverbs objwire_nic_mlx5 objwire_nic_rdmacm objwire_
         LIBRARY DESTINATION lib/objwire/nic)
 install(FILES conformance/nic/cufile.json DESTINATION lib/objwire/nic)
 
+# No loader, compiler or pkg-config looks in this folder by itself, so these never shadow NVIDIA's libraries.
+install(TARGETS objwire_cuobjclient objwire_cuobjserver LIBRARY DESTINATION lib/objwire/cuobject)
+install(DIRECTORY conformance/cuobject/include "${CMAKE_BINARY_DIR}/lib/objwire/cuobject/pkgconfig"
+        DESTINATION lib/objwire/cuobject)
+
 # The pages keep their places, so that the links between them work.
 install(DIRECTORY docs examples schema spec vectors DESTINATION share/objwire)
 install(DIRECTORY conformance/adapters DESTINATION share/objwire/conformance USE_SOURCE_PERMISSIONS

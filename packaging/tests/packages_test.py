@@ -127,6 +127,52 @@ class Tarball(Serving):
         self.assertIn("invalidation.held-write", {case["vector"] for case in passed})
 
 
+class CuObject(unittest.TestCase):
+    PROGRAM = """
+        #include <cuobjclient.h>
+        #include <cuobjserver.h>
+        int main() {
+          CUObjOps_t callbacks{};
+          cuObjClient client(callbacks);
+          cuObjServer server("127.0.0.1", 0, CUOBJ_PROTO_RDMA_DC_V1);
+          char window[] = "-----", payload[] = "moved", *token = nullptr;
+          client.cuMemObjGetDescriptor(window, 5);
+          if (client.cuMemObjGetRDMAToken(window, 5, 0, CUOBJ_GET, &token) != CU_OBJ_SUCCESS) return 1;
+          rdma_buffer* buffer = server.registerBuffer(payload, 5);
+          server.handleGetObject("key", buffer, uintptr_t(window), 5, token, server.allocateChannelId());
+          std::cout << window;
+        }
+    """
+
+    def build(self, prefix, name, keeps_rpath):
+        """Builds the program on the libraries under a prefix, which is not where the package was made for."""
+        (HOME / "both.cpp").write_text(self.PROGRAM)
+        search = {"PKG_CONFIG_PATH": str(prefix / "lib/objwire/cuobject/pkgconfig")}
+        for client in "cuobjclient", "cuobjclient-13.1", "cuobjclient-13.2", "cuobjclient-13.3":
+            self.assertIn("-lcuobjclient", run("pkg-config", "--libs", client, env=search))
+        flags = shlex.split(run("pkg-config", "--cflags", "--libs", "cuobjserver", "cuobjclient", env=search))
+        flags = [flag for flag in flags if keeps_rpath or "-rpath" not in flag]
+        run("g++", "-std=c++14", "both.cpp", *flags, "-o", name)
+        return HOME / name
+
+    def test_a_program_builds_and_runs_on_the_libraries_of_the_tarball(self):
+        program = self.build(TARBALL, "on-tarball", keeps_rpath=True)
+        self.assertIn(str(TARBALL), run("ldd", program))
+        self.assertEqual(run(TARBALL / "bin/objwire", "exec", "--", program), "moved")
+
+    def test_a_built_program_gets_the_libraries_of_the_deb_only_on_request(self):
+        program = self.build(DEB, "on-deb", keeps_rpath=False)
+        self.assertNotIn("objwire/cuobject", run(OBJWIRE, "exec", "--", "ldd", program))
+        request = {"LD_LIBRARY_PATH": str(DEB / "lib/objwire/cuobject")}
+        self.assertEqual(run(OBJWIRE, "exec", "--", program, env=request), "moved")
+
+    def test_nothing_with_one_of_nvidias_names_lies_outside_the_private_folder(self):
+        for prefix, root in (DEB, DEB.parent), (TARBALL, TARBALL):
+            found = [path for side in ("client", "server") for path in root.rglob(f"*cuobj{side}*")]
+            self.assertTrue(found)
+            self.assertEqual([path for path in found if not path.is_relative_to(prefix / "lib/objwire/cuobject")], [])
+
+
 class NewestRdmaCore(unittest.TestCase):
     def test_the_nic_builds_alone_and_runs_its_programs(self):
         options = [f"-DCMAKE_PREFIX_PATH={PLATFORMS}", "-DOBJWIRE_TESTS=OFF", "-DCMAKE_BUILD_TYPE=None"]
