@@ -40,8 +40,9 @@ class Pages(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         script(self.folder / "build/bin/objwire", QUICK)
-        for name in "objwire-a", "objwire-b":
+        for name in "objwire-a", "objwire-b", "cuobject-adapter-open":
             (self.folder / "build/bin" / name).symlink_to(BIN / name)
+        (self.folder / "build/lib").symlink_to(BIN.parent / "lib")
         for name in "conformance", "examples", "vectors":
             (self.folder / name).symlink_to(ROOT / name)
         # What CI runs anyway, with no arguments, is not run again.
@@ -81,6 +82,9 @@ class Pages(unittest.TestCase):
 
     def test_testing_a_client(self):
         self.run_page("docs/testing-a-client.md")
+
+    def test_cuobject(self):
+        self.run_page("docs/cuobject.md")
 
     def test_writing_a_vector(self):
         self.run_page("docs/writing-a-vector.md")
