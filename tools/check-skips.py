@@ -14,7 +14,7 @@ def main() -> int:
     expected_file, *reports = (Path(word) for word in sys.argv[1:])
     seen = set()
     for report in reports:
-        for case in json.loads(report.read_text() or '{"cases": []}')["cases"]:
+        for case in json.loads(report.read_text())["cases"]:
             if case["verdict"] == "skip":
                 name = f"{case['client']}+{case['server']}" if "client" in case else report.stem
                 seen.add(f"{name} {case['vector']} {case['message']}")

@@ -35,7 +35,10 @@ std::string_view name(RunResult::Overall overall) {
 }
 
 std::vector<OpenLibrary> open_libraries_named(const std::set<std::string>& names) {
-  std::vector<OpenLibrary> libraries{{"libcuobjserver", {"TOK-2"}}, {"libcuobjclient", {"TOK-1"}}};
+  // The server's library parses tokens, checks a window's bounds, finds the path and registers the server's memory.
+  // The client's writes tokens, and makes the target and the registrations.
+  std::vector<OpenLibrary> libraries{{"libcuobjserver", {"TOK-2", "TOK-3", "PLC-2", "PATH-1", "SEC-1"}},
+                                     {"libcuobjclient", {"TOK-1", "REG-1", "REG-3"}}};
   std::erase_if(libraries, [&](const OpenLibrary& library) { return !names.contains(library.name); });
   return libraries;
 }

@@ -11,7 +11,8 @@ namespace {
 using trace::Content;
 using trace::Request;
 using trace::Response;
-using Kind = S3Feature::Kind;
+using FeatureKind = S3Feature::Kind;
+using Verb = vector::Step::Verb;
 
 constexpr int most_probe_tries = 3;
 constexpr std::uint64_t smallest_s3_part = 5 << 20;
@@ -38,24 +39,24 @@ class FeatureProbe {
   /// Throws Lacks unless the server does as S3 does.
   void run(const S3Feature& feature) {
     switch (feature.kind) {
-      case Kind::multipart_upload: return upload({{1, old_}}, old_, "a multipart upload");
-      case Kind::replaced_part: return upload({{1, old_}, {1, new_}}, new_, "a part that is sent twice");
-      case Kind::sparse_parts: return upload({{10'000, old_}}, old_, "an upload whose part numbers have gaps");
-      case Kind::range: return read_range("bytes=10-19", old_.slice(10, 10), "a Range");
-      case Kind::suffix_range: return read_range("bytes=-10", old_.slice(old_.size() - 10), "a suffix Range");
-      case Kind::part_number: return read_part();
-      case Kind::part_number_check: return read_missing_part();
-      case Kind::get_if_match: return condition("GET", "If-Match", 412);
-      case Kind::get_if_none_match: return condition("GET", "If-None-Match", 304);
-      case Kind::put_if_match: return condition("PUT", "If-Match", 412);
-      case Kind::put_if_none_match: return condition("PUT", "If-None-Match", 412);
-      case Kind::checksum: return right_checksum(*wire::find_checksum(feature.algorithm));
-      case Kind::checksum_check: return wrong_checksum(*wire::find_checksum(feature.algorithm));
-      case Kind::part_checksum_check: return wrong_part_checksum(*wire::find_checksum(feature.algorithm));
-      case Kind::copy: return copy();
-      case Kind::tagging: return tagging();
-      case Kind::bucket_check: return put_to_missing_bucket();
-      case Kind::upload_check:
+      case FeatureKind::multipart_upload: return upload({{1, old_}}, old_, "a multipart upload");
+      case FeatureKind::replaced_part: return upload({{1, old_}, {1, new_}}, new_, "a part that is sent twice");
+      case FeatureKind::sparse_parts: return upload({{10'000, old_}}, old_, "an upload whose part numbers have gaps");
+      case FeatureKind::range: return read_range("bytes=10-19", old_.slice(10, 10), "a Range");
+      case FeatureKind::suffix_range: return read_range("bytes=-10", old_.slice(old_.size() - 10), "a suffix Range");
+      case FeatureKind::part_number: return read_part();
+      case FeatureKind::part_number_check: return read_missing_part();
+      case FeatureKind::get_if_match: return condition("GET", "If-Match", 412);
+      case FeatureKind::get_if_none_match: return condition("GET", "If-None-Match", 304);
+      case FeatureKind::put_if_match: return condition("PUT", "If-Match", 412);
+      case FeatureKind::put_if_none_match: return condition("PUT", "If-None-Match", 412);
+      case FeatureKind::checksum: return right_checksum(*wire::find_checksum(feature.algorithm));
+      case FeatureKind::checksum_check: return wrong_checksum(*wire::find_checksum(feature.algorithm));
+      case FeatureKind::part_checksum_check: return wrong_part_checksum(*wire::find_checksum(feature.algorithm));
+      case FeatureKind::copy: return copy();
+      case FeatureKind::tagging: return tagging();
+      case FeatureKind::bucket_check: return put_to_missing_bucket();
+      case FeatureKind::upload_check:
         return must_refuse({"PUT", target({{"partNumber", "1"}, {"uploadId", "no-such-upload"}}), {}, new_},
                            "a part of an upload that does not exist");
     }
@@ -229,35 +230,34 @@ class FeatureProbe {
 };
 
 void add_features(const vector::Step& step, std::set<S3Feature>& features) {
-  using Verb = vector::Step::Verb;
-  const auto need = [&](bool condition, Kind kind, const std::string& algorithm = "") {
+  const auto need = [&](bool condition, FeatureKind kind, const std::string& algorithm = "") {
     if (condition) features.insert({kind, algorithm});
   };
   const bool get = step.verb == Verb::get;
   const bool put = step.verb == Verb::put;
   const bool if_match = !step.if_match.empty() || step.headers.has("if-match");
   const bool if_none_match = !step.if_none_match.empty() || step.headers.has("if-none-match");
-  need(!step.parts.empty() || step.operation == "create", Kind::multipart_upload);
-  need(get && (step.span || !step.range.empty()), Kind::range);
-  need(get && step.range.starts_with("bytes=-"), Kind::suffix_range);
-  need(get && step.part != 0, Kind::part_number);
-  need(get && if_match, Kind::get_if_match);
-  need(get && if_none_match, Kind::get_if_none_match);
-  need(put && if_match, Kind::put_if_match);
-  need(put && if_none_match, Kind::put_if_none_match);
-  need(!step.checksum.empty(), Kind::checksum, step.checksum);
-  need(!step.checksum.empty() && step.wrong_checksum, Kind::checksum_check, step.checksum);
-  need(!step.checksum.empty() && step.wrong_checksum && step.part != 0, Kind::part_checksum_check, step.checksum);
-  need(step.operation == "copy", Kind::copy);
-  need(step.operation == "tagging", Kind::tagging);
-  need(put && step.missing_bucket, Kind::bucket_check);
-  need(step.missing_upload, Kind::upload_check);
+  need(!step.parts.empty() || step.operation == "create", FeatureKind::multipart_upload);
+  need(get && (step.span || !step.range.empty()), FeatureKind::range);
+  need(get && step.range.starts_with("bytes=-"), FeatureKind::suffix_range);
+  need(get && step.part != 0, FeatureKind::part_number);
+  need(get && if_match, FeatureKind::get_if_match);
+  need(get && if_none_match, FeatureKind::get_if_none_match);
+  need(put && if_match, FeatureKind::put_if_match);
+  need(put && if_none_match, FeatureKind::put_if_none_match);
+  need(!step.checksum.empty(), FeatureKind::checksum, step.checksum);
+  need(!step.checksum.empty() && step.wrong_checksum, FeatureKind::checksum_check, step.checksum);
+  need(!step.checksum.empty() && step.wrong_checksum && step.part != 0, FeatureKind::part_checksum_check,
+       step.checksum);
+  need(step.operation == "copy", FeatureKind::copy);
+  need(step.operation == "tagging", FeatureKind::tagging);
+  need(put && step.missing_bucket, FeatureKind::bucket_check);
+  need(step.missing_upload, FeatureKind::upload_check);
 }
 
 }  // namespace
 
 std::set<S3Feature> s3_features_of(const vector::Vector& vector) {
-  using Verb = vector::Step::Verb;
   std::set<S3Feature> features;
   std::map<std::string, std::set<std::uint64_t>> parts;  // The numbers that have been sent, by key.
   for (const vector::Step* step : vector.all_steps()) {
@@ -265,16 +265,16 @@ std::set<S3Feature> s3_features_of(const vector::Vector& vector) {
     std::set<std::uint64_t>& sent = parts[step->key];
     for (std::size_t number = 1; number <= step->parts.size(); ++number) sent.insert(number);
     if (step->part != 0 && step->verb == Verb::get && !sent.contains(step->part))
-      features.insert({Kind::part_number_check});
+      features.insert({FeatureKind::part_number_check});
     // A part that is sent again and fails, as many vectors intend, replaces nothing.
     const bool succeeds = step->window.flaw == vector::WindowSpec::Flaw::none && !vector.expect.contains(step->label);
     if (step->part != 0 && step->verb == Verb::put && !sent.insert(step->part).second && succeeds)
-      features.insert({Kind::replaced_part});
-    if (vector.part_size && step->verb == Verb::put) features.insert({Kind::multipart_upload});
-    if (vector.part_size && step->verb == Verb::get) features.insert({Kind::range});
+      features.insert({FeatureKind::replaced_part});
+    if (vector.part_size && step->verb == Verb::put) features.insert({FeatureKind::multipart_upload});
+    if (vector.part_size && step->verb == Verb::get) features.insert({FeatureKind::range});
   }
   for (const auto& [key, sent] : parts) {
-    if (!sent.empty() && *sent.rbegin() != sent.size()) features.insert({Kind::sparse_parts});
+    if (!sent.empty() && *sent.rbegin() != sent.size()) features.insert({FeatureKind::sparse_parts});
   }
   return features;
 }

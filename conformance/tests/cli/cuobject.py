@@ -10,11 +10,11 @@ import unittest
 from pathlib import Path
 
 from cuobject_test import LIBRARIES, open_adapter_report
-from harness import ENVIRONMENT, KEYS, OBJWIRE, ROOT, cases, free_port, report, running
+from harness import ENVIRONMENT, KEYS, OBJWIRE, ROOT, cases, free_port, objwire, report, running
 
 BIN = Path(OBJWIRE).parent
 NVIDIA_ADAPTER = BIN.parent / "cuobject-nvidia/cuobject-adapter"
-ADAPTER = [str(ROOT / "conformance/adapters/cuobject/with-library"), str(NVIDIA_ADAPTER)]
+ADAPTER = [str(NVIDIA_ADAPTER)]
 SERVERS = {
     "impl-a": f"{shlex.quote(str(BIN))}/objwire-a serve --listen 127.0.0.1:{{port}} --root {{dir}} --no-sync",
     "impl-b": f"{shlex.quote(str(BIN))}/objwire-b serve --listen 127.0.0.1:{{port}}",
@@ -85,6 +85,7 @@ class Library(unittest.TestCase):
         self.assertEqual(document["verdict"], "conformant", done.stdout)
         self.assertEqual(set(document["operations"].values()), {"rdma"})
         self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3"})
+        self.assertEqual(document["libraries"], [])
 
         # objwire's own library has to give the same adapter the same result in every case.
         self.maxDiff = None
@@ -92,10 +93,15 @@ class Library(unittest.TestCase):
 
     def test_our_library_replaces_it_under_a_built_program(self):
         adapter = f'LD_PRELOAD="$LD_PRELOAD:"{shlex.quote(str(LIBRARIES / "libcuobjclient.so.1"))} '
-        adapter += f"OBJWIRE_LIBRARY_LOG=libraries exec {shlex.quote(str(NVIDIA_ADAPTER))}"
+        adapter += f"exec {shlex.quote(str(NVIDIA_ADAPTER))}"
         done, document = report("test-client", "--adapter", adapter, "--filter", "transfer.*", "--time-scale", "2")
         self.assertEqual(document["verdict"], "conformant", done.stdout)
-        self.assertEqual(set(Path("libraries").read_text().split()), {"libcuobjclient"})
+        self.assertEqual([library["name"] for library in document["libraries"]], ["libcuobjclient"])
+
+    def test_library_that_cannot_start(self):
+        Path("settings.json").write_text('{"properties": {"rdma_dev_addr_list": ["127.0.0.99"]}}')
+        done = objwire("test-client", "--adapter", shlex.join(ADAPTER), env={"CUFILE_ENV_PATH_JSON": "settings.json"})
+        self.assertEqual((done.returncode, done.stdout), (2, ""), done.stderr)
 
     def test_an_old_token_revives_at_the_same_address(self):
         adapter = shlex.join([*ADAPTER, "--no-remap"])

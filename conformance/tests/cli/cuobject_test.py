@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import ENVIRONMENT, OBJWIRE, cases, free_port, need, report
+from harness import ENVIRONMENT, OBJWIRE, cases, free_port, need, report, words_of
 
 BUILD = Path(OBJWIRE).parents[1]
 LIBRARIES = BUILD / "lib/objwire/cuobject"
@@ -61,6 +61,10 @@ class ExampleServer(unittest.TestCase):
         self.assertEqual((done.returncode, document["verdict"]), (0, "conformant"), done.stdout)
         self.assertEqual(cases(document, "warn"), [], done.stdout)
         self.assertEqual(set(document["operations"].values()), {"rdma"})
+        (library,) = document["libraries"]
+        self.assertEqual(library["name"], "libcuobjserver")
+        self.assertIn("TOK-2", library["rules"])
+        self.assertIn("objwire's own libcuobjserver", words_of(done))
 
     def test_it_says_why_it_cannot_start(self):
         for arguments, status, message in [
@@ -79,6 +83,7 @@ class OpenAdapter(unittest.TestCase):
         self.assertEqual((done.returncode, document["verdict"]), (0, "conformant"), done.stdout)
         self.assertEqual(set(document["operations"].values()), {"rdma"})
         self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3"})
+        self.assertEqual({case["findings"][0]["library"] for case in cases(document, "warn")}, {"libcuobjclient"})
 
     def test_the_library_does_not_hide_an_old_token_that_revives(self):
         adapter = shlex.join([str(OPEN_ADAPTER), "--no-remap"])

@@ -10,12 +10,11 @@ import re
 import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from harness import ENVIRONMENT, OBJWIRE, ROOT, running
+from harness import ENVIRONMENT, OBJWIRE, ROOT, isolate, need, running
 
 BIN = Path(OBJWIRE).parent
 BLOCK = re.compile(r"^(?:<!-- exit (\d+) -->\n)?```sh\n(.*?)^```", re.M | re.S)
@@ -110,20 +109,7 @@ class Links(unittest.TestCase):
                         self.assertIn(anchor, [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings])
 
 
-def isolate():
-    """Runs this file again, with a network and a fabric of its own."""
-    unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
-    os.environ["PATH"] += ":/usr/sbin:/sbin"
-    can = subprocess.run([*unshare, "ip", "link", "set", "lo", "up"], timeout=30).returncode == 0
-    built = (BIN / "objwire-a").exists() and (BIN / "objwire-b").exists()
-    if not can or not built:
-        print("SKIPPED: this needs network namespaces, iproute2, and both implementations")
-        sys.exit(1 if os.environ.get("CI") == "true" else 77)
-    inner = [OBJWIRE, "exec", "--", sys.executable, "-B", __file__, "--isolated", *sys.argv[1:]]
-    os.execvp("unshare", [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *inner])
-
-
 if __name__ == "__main__":
-    if sys.argv[1:2] != ["--isolated"]:
-        isolate()
-    unittest.main(argv=[sys.argv[0], *sys.argv[2:]])
+    need(str(BIN / "objwire-a"), str(BIN / "objwire-b"))
+    isolate(OBJWIRE, "exec", "--")
+    unittest.main()
