@@ -6,9 +6,9 @@ set(alone
   conformance/judge/client_reads.cpp
   conformance/judge/live.cpp
   conformance/peers/client/request.cpp
-  conformance/run/adapter.cpp
-  conformance/run/windows.cpp
-  conformance/wire/token_ow1.cpp
+  conformance/callers/adapter.cpp
+  conformance/steps/windows.cpp
+  conformance/bindings/ow1/token.cpp
   impl-a/base/bytes.cpp
   impl-a/client/petition.cpp
   impl-a/client/workers.cpp

@@ -27,18 +27,24 @@ add_compile_definitions(OBJWIRE_VERSION="${OBJWIRE_VERSION}")
 objwire_layer(suite_trace trace USES fmt::fmt Threads::Threads)
 objwire_layer(suite_wire wire USES suite_trace suite_schema
               PRIVATE OpenSSL::Crypto PkgConfig::isal pugixml::pugixml flatbuffers::flatbuffers)
-objwire_layer(suite_io io USES suite_wire objwire_nic_control PRIVATE Boost::headers OpenSSL::SSL PkgConfig::verbs)
-objwire_layer(suite_judge judge USES suite_wire PRIVATE nlohmann_json::nlohmann_json)
+objwire_layer(suite_bindings bindings USES suite_wire PRIVATE flatbuffers::flatbuffers)
+objwire_layer(suite_io io USES suite_bindings objwire_nic_control PRIVATE Boost::headers OpenSSL::SSL PkgConfig::verbs)
+objwire_layer(suite_model model USES suite_bindings)
+objwire_layer(suite_judge judge USES suite_model PRIVATE nlohmann_json::nlohmann_json)
 objwire_layer(suite_vector vector USES suite_judge PRIVATE nlohmann_json::nlohmann_json)
 objwire_layer(suite_peers peers USES suite_io)
 objwire_layer(suite_mutants mutants USES suite_peers)
-objwire_layer(suite_run run USES suite_mutants suite_vector)
+objwire_layer(suite_lab lab USES suite_io suite_vector PRIVATE OpenSSL::Crypto)
+objwire_layer(suite_proxy proxy USES suite_lab suite_peers)
+objwire_layer(suite_callers callers USES suite_lab)
+objwire_layer(suite_steps steps USES suite_proxy suite_callers)
+objwire_layer(suite_run run USES suite_steps suite_mutants)
 objwire_layer(suite_watch watch USES suite_run)
 objwire_layer(suite_bench bench USES suite_run PRIVATE nlohmann_json::nlohmann_json PkgConfig::isal)
 objwire_layer(suite_report report USES suite_run suite_bench PRIVATE nlohmann_json::nlohmann_json)
 objwire_layer(suite_cli cli USES suite_report suite_watch PRIVATE CLI11::CLI11)
 objwire_precompile(suite_wire suite_io suite_judge suite_vector suite_peers suite_mutants suite_run suite_report
-  suite_watch suite_bench
+  suite_watch suite_bench suite_bindings suite_model suite_lab suite_proxy suite_callers suite_steps
   HEADERS <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map> <memory> <mutex> <optional>
           <set> <span> <string> <thread> <vector> <fmt/format.h>)
 # Every payload byte passes through these, so they are optimised in every build.

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "bench/line.hpp"
-#include "run/adapter.hpp"
+#include "callers/adapter.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::bench {

@@ -5,7 +5,7 @@
 
 #include "bench/report.hpp"
 #include "bench/settings.hpp"
-#include "run/options.hpp"
+#include "lab/options.hpp"
 
 namespace objwire::bench {
 

@@ -5,8 +5,8 @@
 
 #include "bench/line.hpp"
 #include "bench/route.hpp"
+#include "bindings/cuobject/reply.hpp"
 #include "io/mapping.hpp"
-#include "wire/reply.hpp"
 #include "wire/s3.hpp"
 
 namespace objwire::bench {

@@ -4,7 +4,7 @@
 #include "bench/line.hpp"
 #include "bench/measures.hpp"
 #include "bench/samples.hpp"
-#include "wire/token.hpp"
+#include "bindings/cuobject/token.hpp"
 
 namespace objwire::bench {
 namespace {

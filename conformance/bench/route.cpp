@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "bindings/cuobject/reply.hpp"
 #include "peers/random.hpp"
-#include "run/session_channel.hpp"
-#include "wire/reply.hpp"
+#include "steps/session_channel.hpp"
 
 namespace objwire::bench {
 namespace {

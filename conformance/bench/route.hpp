@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/site.hpp"
-#include "wire/control.hpp"
+#include "bindings/ow1/control.hpp"
 
 namespace objwire::bench {
 

@@ -5,7 +5,7 @@
 
 #include "bench/report.hpp"
 #include "bench/settings.hpp"
-#include "run/lab.hpp"
+#include "lab/lab.hpp"
 
 namespace objwire::bench {
 

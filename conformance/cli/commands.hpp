@@ -7,7 +7,7 @@
 
 #include "bench/settings.hpp"
 #include "io/wait.hpp"
-#include "run/options.hpp"
+#include "lab/options.hpp"
 
 namespace objwire::cli {
 

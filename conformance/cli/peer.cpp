@@ -3,9 +3,9 @@
 
 #include "cli/commands.hpp"
 #include "io/tcp_server.hpp"
+#include "lab/lab.hpp"
 #include "mutants/mutants.hpp"
 #include "peers/peers.hpp"
-#include "run/lab.hpp"
 
 namespace objwire::cli {
 namespace {

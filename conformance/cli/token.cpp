@@ -1,5 +1,5 @@
 // objwire token decode.
-#include "wire/token.hpp"
+#include "bindings/cuobject/token.hpp"
 
 #include <fmt/core.h>
 

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstring>
 
+#include "bindings/ow1/reads.hpp"
 #include "io/mapping.hpp"
-#include "wire/reads.hpp"
 
 namespace objwire::io {
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "bindings/cuobject/token.hpp"
 #include "io/wait.hpp"
-#include "wire/token.hpp"
 
 namespace objwire::io {
 

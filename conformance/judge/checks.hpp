@@ -3,9 +3,9 @@
 
 #include <fmt/core.h>
 
-#include "judge/extension_ledger.hpp"
-#include "judge/history.hpp"
 #include "judge/judge.hpp"
+#include "model/history.hpp"
+#include "model/sessions.hpp"
 
 namespace objwire::judge {
 
@@ -15,8 +15,8 @@ class Court {
 
   const Facts facts;
   const History history;
-  const Ledger served;
-  const Ledger asked;
+  const Sessions served;
+  const Sessions asked;
   Judgement judgement;
 
   /// Records that the request or call broke `rule`. The text follows its title: "GetObject of k: ...".

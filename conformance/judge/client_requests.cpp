@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "judge/checks.hpp"
-#include "judge/slices.hpp"
+#include "model/slices.hpp"
 #include "wire/digest.hpp"
 #include "wire/sigv4.hpp"
 #include "wire/text.hpp"

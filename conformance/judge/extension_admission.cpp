@@ -35,7 +35,7 @@ struct Spending {
   const View* by;
 };
 
-std::vector<Spending> spendings(const Ledger& served, const std::string& session) {
+std::vector<Spending> spendings(const Sessions& served, const std::string& session) {
   std::vector<Spending> found;
   for (const View* view : served.offers) {
     const wire::Token* token = ow1_of(*view);
@@ -64,7 +64,7 @@ std::vector<Spending> spendings(const Ledger& served, const std::string& session
   return found;
 }
 
-Result freshness(const Ledger& served, const View& view, const wire::Token& token, std::uint64_t width) {
+Result freshness(const Sessions& served, const View& view, const wire::Token& token, std::uint64_t width) {
   Result result = Result::passes;
   for (const Spending& other : spendings(served, token.session)) {
     if (other.by == &view || (other.number != token.sequence && other.number < token.sequence + width)) continue;
@@ -89,7 +89,7 @@ Result expiry(const View& view, const wire::Token& token) {
                                                                                               : Result::unsure);
 }
 
-bool connection_is_closed(const Ledger& served, const View& view, const wire::Token& token) {
+bool connection_is_closed(const Sessions& served, const View& view, const wire::Token& token) {
   const Control* connect = served.connecting(token.session, token.connection);
   if (connect == nullptr) return true;
   const Control* disconnect = served.disconnecting(*connect);
@@ -103,7 +103,7 @@ bool connection_is_closed(const Ledger& served, const View& view, const wire::To
 }
 
 // The steps in order, as far as the trace can follow them.
-std::vector<Check> steps_for(const Facts& facts, const Ledger& served, const View& view) {
+std::vector<Check> steps_for(const Facts& facts, const Sessions& served, const View& view) {
   const wire::Token* token = ow1_of(view);
   if (token == nullptr) {
     return {{Result::fails,
@@ -160,7 +160,7 @@ void check_refusal(Court& court, const View& view, const Check& failed, bool cod
   }
 }
 
-void check_offer(Court& court, const Ledger& served, const View& view) {
+void check_offer(Court& court, const Sessions& served, const View& view) {
   const auto code = typed_error_of(view);
   bool code_is_possible = false;
   for (const Check& step : steps_for(court.facts, served, view)) {
@@ -190,7 +190,7 @@ void check_offer(Court& court, const Ledger& served, const View& view) {
 
 }  // namespace
 
-bool session_is_closed(const Facts& facts, const Ledger& served, const View& request, const std::string& session) {
+bool session_is_closed(const Facts& facts, const Sessions& served, const View& request, const std::string& session) {
   const Control* opening = served.opening(session);
   // A real client's session can be older than the trace.
   if (opening == nullptr) return !facts.trace.judge_client;
@@ -198,14 +198,14 @@ bool session_is_closed(const Facts& facts, const Ledger& served, const View& req
   return access_key_of(request) != access_key_of(opening->view) || std::ranges::any_of(facts.trace.restarts, restarted);
 }
 
-bool may_be_below_floor(const Ledger& served, const std::string& session, std::uint64_t number, trace::Stamp when) {
+bool may_be_below_floor(const Sessions& served, const std::string& session, std::uint64_t number, trace::Stamp when) {
   const Control* opening = served.opening(session);
   return opening == nullptr || std::ranges::any_of(spendings(served, session), [&](const Spending& other) {
            return other.earliest < when && other.number >= number + opening->welcome()->limits->replay_window;
          });
 }
 
-Admission admission_of(const Facts& facts, const Ledger& served, const View& request) {
+Admission admission_of(const Facts& facts, const Sessions& served, const View& request) {
   Admission admission;
   for (const Check& step : steps_for(facts, served, request)) {
     if (step.result != Result::passes && typed_error_of(request) == step.code) admission.code_is_possible = true;
@@ -214,7 +214,7 @@ Admission admission_of(const Facts& facts, const Ledger& served, const View& req
   return admission;
 }
 
-void check_admission(Court& court, const Ledger& served) {
+void check_admission(Court& court, const Sessions& served) {
   for (const View* view : served.offers) {
     // Authentication comes first, and is Core's to judge.
     if (!view->reading && view->x.signing == Signing::valid && view->status() != 403) check_offer(court, served, *view);

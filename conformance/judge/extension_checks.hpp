@@ -10,10 +10,10 @@ void check_server_extensions(Court& court);
 void check_client_extensions(Court& court);
 
 // Their parts.
-void check_admission(Court& court, const Ledger& served);  // OWT-3 to OWT-6, OWT-13, and tokens under HEL-6 and RC.
-void check_fences(Court& court, const Ledger& served);     // FEN-1 to FEN-6.
-void check_readings(Court& court, const Ledger& served);   // BAT-1 to BAT-7, QUE-1 to QUE-13.
-void check_reading_calls(Court& court);                    // BAT-8 to BAT-10, QUE-14 to QUE-18.
+void check_admission(Court& court, const Sessions& served);  // OWT-3 to OWT-6, OWT-13, and tokens under HEL-6 and RC.
+void check_fences(Court& court, const Sessions& served);     // FEN-1 to FEN-6.
+void check_readings(Court& court, const Sessions& served);   // BAT-1 to BAT-7, QUE-1 to QUE-13.
+void check_reading_calls(Court& court);                      // BAT-8 to BAT-10, QUE-14 to QUE-18.
 
 /// What the steps of admission make of a request.
 struct Admission {
@@ -21,12 +21,12 @@ struct Admission {
   std::string_view because;
   bool code_is_possible = false;  // The answer has the code of a step that may have been the first to fail.
 };
-Admission admission_of(const Facts& facts, const Ledger& served, const View& request);
+Admission admission_of(const Facts& facts, const Sessions& served, const View& request);
 
 /// Whether the trace shows that the session was not open for the request's credential.
-bool session_is_closed(const Facts& facts, const Ledger& served, const View& request, const std::string& session);
+bool session_is_closed(const Facts& facts, const Sessions& served, const View& request, const std::string& session);
 /// Whether some request or fence that was sent before `when` can have raised the floor above `number`.
-bool may_be_below_floor(const Ledger& served, const std::string& session, std::uint64_t number, trace::Stamp when);
+bool may_be_below_floor(const Sessions& served, const std::string& session, std::uint64_t number, trace::Stamp when);
 /// Whether the two ends of an RC connection were not set up alike, going by the NIC's reason for failing the access.
 bool ends_disagree(const Access& access);
 

@@ -18,8 +18,8 @@ bool is_passing_failure(const View& view) {
 }
 
 // Returns the Welcome of the session that the request names, if that offered the feature.
-const control::WelcomeT* check_offered(Court& court, const Ledger& asked, const View& view, const std::string& session,
-                                       std::string_view feature) {
+const control::WelcomeT* check_offered(Court& court, const Sessions& asked, const View& view,
+                                       const std::string& session, std::string_view feature) {
   const Control* opening = asked.opening(session);
   // Without an adapter, the client can be older than the trace.
   if (opening == nullptr && court.facts.calls.empty()) return nullptr;
@@ -34,7 +34,7 @@ const control::WelcomeT* check_offered(Court& court, const Ledger& asked, const 
   return opening->welcome();
 }
 
-void check_control_request(Court& court, const Ledger& asked, const Control& control) {
+void check_control_request(Court& court, const Sessions& asked, const Control& control) {
   const View& view = control.view;
   if (!is_hello(control) && control.session().empty()) {
     court.breach(
@@ -48,7 +48,7 @@ void check_control_request(Court& court, const Ledger& asked, const Control& con
   if (!control.session().empty()) check_offered(court, asked, view, control.session(), control.feature());
 }
 
-void check_tokens(Court& court, const Ledger& asked) {
+void check_tokens(Court& court, const Sessions& asked) {
   std::set<std::pair<std::string, std::uint64_t>> sent;
   for (const View* view : asked.offers) {
     const wire::Token* token = ow1_of(*view);
@@ -83,7 +83,7 @@ void check_tokens(Court& court, const Ledger& asked) {
   }
 }
 
-void check_fresh_psn(Court& court, const Ledger& asked) {
+void check_fresh_psn(Court& court, const Sessions& asked) {
   std::map<std::pair<std::uint32_t, std::vector<std::uint8_t>>, std::uint32_t> last_psn;
   for (const Control& control : asked.controls) {
     const auto* connect = control.request.body.AsConnect();
@@ -98,7 +98,7 @@ void check_fresh_psn(Court& court, const Ledger& asked) {
 }
 
 // A client may take its queue pair down after any trouble, so only a calm case's first operation on each counts.
-void check_readiness(Court& court, const Ledger& asked) {
+void check_readiness(Court& court, const Sessions& asked) {
   const Facts& facts = court.facts;
   if (std::ranges::any_of(facts.asked, [](auto& v) { return v.x.disturbed || !v.x.response; }) ||
       std::ranges::any_of(facts.trace.calls, [](auto& c) { return c.cut_off || c.link_down; }) ||
@@ -124,7 +124,7 @@ void check_readiness(Court& court, const Ledger& asked) {
   }
 }
 
-void check_reuse(Court& court, const Ledger& asked) {
+void check_reuse(Court& court, const Sessions& asked) {
   constexpr std::ptrdiff_t many = 4;
   const bool calm = court.facts.trace.probes.empty() && std::ranges::all_of(asked.offers, &View::by_rdma);
   const auto connects =
@@ -150,7 +150,7 @@ std::size_t object_requests(const Facts& facts, const CallView& call) {
   return count;
 }
 
-void check_bounded(Court& court, const Ledger& asked, const CallView& call) {
+void check_bounded(Court& court, const Sessions& asked, const CallView& call) {
   std::map<std::string, std::size_t> tokens;
   for (const View* view : call.transfers) {
     const bool shared_key = std::ranges::any_of(court.facts.calls, [&](auto& other) {
@@ -170,7 +170,7 @@ void check_bounded(Court& court, const Ledger& asked, const CallView& call) {
   }
 }
 
-void check_recovery(Court& court, const Ledger& asked, const CallView& call) {
+void check_recovery(Court& court, const Sessions& asked, const CallView& call) {
   if (call.call.cut_off || !call.call.result || !call.call.objects.empty()) return;
   const auto controls = asked.during(call.call);
   const auto refused = std::ranges::find_if(
@@ -191,7 +191,7 @@ void check_recovery(Court& court, const Ledger& asked, const CallView& call) {
 }
 
 // A probe that finds a standing registration dead shows that the client revoked it.
-void check_fence_first(Court& court, const Ledger& asked) {
+void check_fence_first(Court& court, const Sessions& asked) {
   if (!court.facts.trace.declared.contains("fence")) return;
   for (const trace::Probe& probe : court.facts.trace.probes) {
     const View& view = court.facts.asked.at(probe.exchange);
@@ -209,7 +209,7 @@ void check_fence_first(Court& court, const Ledger& asked) {
   }
 }
 
-void check_hello_again(Court& court, const Ledger& asked) {
+void check_hello_again(Court& court, const Sessions& asked) {
   constexpr std::ptrdiff_t grace = 3;
   const auto last = std::ranges::find_if(asked.controls.rbegin(), asked.controls.rend(), is_hello);
   if (last == asked.controls.rend() || !is_passing_failure(last->view) ||
@@ -236,7 +236,7 @@ bool is_from_later_revision(const Control& control) {
 }
 
 // No client has to use what it is offered, so only a contrast within one case shows a breach.
-void check_later_revisions(Court& court, const Ledger& asked) {
+void check_later_revisions(Court& court, const Sessions& asked) {
   std::set<const Control*> in_use;
   for (const View* view : asked.offers) {
     if (const wire::Token* token = ow1_of(*view))
@@ -266,13 +266,13 @@ void check_later_revisions(Court& court, const Ledger& asked) {
 bool is_released(const Court& court, const View& request, trace::Stamp when) {
   if (request.by_rdma() && !wire::inconsistency(request.x.request, request.window_size(), *request.x.response))
     return true;
-  const Ledger& asked = court.asked;
+  const Sessions& asked = court.asked;
   const Control* fence = asked.clean_fence(*ow1_of(request));
   return fence != nullptr && fence->view.x.answered < when;
 }
 
 std::string_view rule_for_unreleased(const Court& court, const CallView& call, const View& request) {
-  const Ledger& asked = court.asked;
+  const Sessions& asked = court.asked;
   const auto is_later_fence = [&](const Control* c) {
     return c->request.body.AsFence() && c->view.x.sent > request.x.sent;
   };
@@ -280,7 +280,7 @@ std::string_view rule_for_unreleased(const Court& court, const CallView& call, c
 }
 
 bool had_control_trouble(const Court& court, const CallView& call) {
-  const Ledger& asked = court.asked;
+  const Sessions& asked = court.asked;
   const bool needs_rc = court.facts.trace.declared.contains("transport:rc");
   return std::ranges::any_of(asked.controls, [&](const Control& c) {
     const bool matters = c.request.body.AsConnect() || (is_hello(c) && (needs_rc || is_passing_failure(c.view)));
@@ -289,7 +289,7 @@ bool had_control_trouble(const Court& court, const CallView& call) {
 }
 
 void check_client_extensions(Court& court) {
-  const Ledger& asked = court.asked;
+  const Sessions& asked = court.asked;
   for (const Control& control : asked.controls) check_control_request(court, asked, control);
   for (const auto check : {check_tokens, check_fresh_psn, check_readiness, check_reuse, check_fence_first,
                            check_hello_again, check_later_revisions}) {

@@ -20,7 +20,7 @@ bool is_refused_with(const Control& control, ErrorCode code) {
 }
 
 // The refusal that CTL-2 demands, if any.
-std::optional<ErrorCode> due_refusal(const Ledger& served, const Control& control) {
+std::optional<ErrorCode> due_refusal(const Sessions& served, const Control& control) {
   if (control.request.kind == wire::MessageKind::malformed) return ErrorCode::malformed;
   if (const auto* hello = control.request.body.AsHello()) {
     const bool in_common =
@@ -45,7 +45,7 @@ std::optional<std::string> flaw_in_lists(const control::WelcomeT& welcome) {
   return std::nullopt;
 }
 
-void check_welcome(Court& court, const Ledger& served, const Control& hello) {
+void check_welcome(Court& court, const Sessions& served, const Control& hello) {
   const control::WelcomeT* welcome = hello.welcome();
   if (welcome == nullptr) {
     if (hello.error() != ErrorCode::busy)
@@ -57,7 +57,7 @@ void check_welcome(Court& court, const Ledger& served, const Control& hello) {
   }
 }
 
-void check_connected(Court& court, const Ledger& served, const Control& connect) {
+void check_connected(Court& court, const Sessions& served, const Control& connect) {
   const auto* connected = connect.answer.body.AsConnected();
   if (connected == nullptr) {
     if (!connect.error()) breach(court, "RC-1", connect, "is valid");
@@ -69,7 +69,7 @@ void check_connected(Court& court, const Ledger& served, const Control& connect)
   }
 }
 
-void check_control(Court& court, const Ledger& served, const Control& control) {
+void check_control(Court& court, const Sessions& served, const Control& control) {
   const View& view = control.view;
   if (!view.x.response) return;
   const bool acted = control.answer.kind == wire::MessageKind::valid && !control.error();
@@ -106,7 +106,7 @@ bool went_astray(const Facts& facts, const View& view, const Access& access) {
              facts.served, [&](auto& other) { return std::ranges::count(other.accesses, &access) > 0; });
 }
 
-void check_connection_use(Court& court, const Ledger& served, const View& view, const wire::Token& token) {
+void check_connection_use(Court& court, const Sessions& served, const View& view, const wire::Token& token) {
   const Facts& facts = court.facts;
   for (const Access& access : facts.trace.accesses) {
     if (!went_astray(facts, view, access)) continue;
@@ -144,7 +144,7 @@ bool has_wrong_md5(const View& put) {
   return payload && wire::digest("md5", *payload) != token->content_md5;
 }
 
-void check_transfer(Court& court, const Ledger& served, const View& view) {
+void check_transfer(Court& court, const Sessions& served, const View& view) {
   const wire::Token* token = ow1_of(view);
   if (view.s3.is_put() && view.ok() && wire::has_guard(view.x.request) && !view.token.is_ow1() &&
       view.outcome != Outcome::declined) {
@@ -187,7 +187,7 @@ std::string_view rule_against_storing(const View& put) {
 }
 
 void check_server_extensions(Court& court) {
-  const Ledger& served = court.served;
+  const Sessions& served = court.served;
   // These rules bind only a server that has extensions. Any other refuses a Hello in its own way.
   if (std::ranges::none_of(served.controls,
                            [](auto& c) { return c.view.x.response && wire::has_control_type(*c.view.x.response); }))

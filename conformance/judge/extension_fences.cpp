@@ -6,7 +6,7 @@
 namespace objwire::judge {
 namespace {
 
-std::vector<const View*> named_by(const Ledger& served, const Control& fence) {
+std::vector<const View*> named_by(const Sessions& served, const Control& fence) {
   std::vector<const View*> found;
   for (const View* view : served.offers) {
     if (ow1_of(*view) != nullptr && fence.names(*ow1_of(*view))) found.push_back(view);
@@ -48,7 +48,7 @@ bool was_settled(const Court& court, const Control& fence, const View& named) {
                                     : named.was_served() || named.outcome == Outcome::refused;
 }
 
-void check_fence(Court& court, const Ledger& served, const Control& fence) {
+void check_fence(Court& court, const Sessions& served, const Control& fence) {
   if (fence.view.x.problem) court.breach("FEN-4", fence.view, "Fence: " + *fence.view.x.problem);
   const std::vector<const View*> named = named_by(served, fence);
   if (fence.is_clean()) {
@@ -66,7 +66,7 @@ void check_fence(Court& court, const Ledger& served, const Control& fence) {
 }
 
 // Whether anything but a fence can have ended a running transfer of this session.
-bool has_other_cause(const Facts& facts, const Ledger& served, const std::string& session) {
+bool has_other_cause(const Facts& facts, const Sessions& served, const std::string& session) {
   const bool spoiled = std::ranges::any_of(served.offers, [](const View* v) {
     return v->x.disturbed || (v->x.window && !v->x.window->usable) || typed_error_of(*v) == ErrorCode::unknown_session;
   });
@@ -76,7 +76,7 @@ bool has_other_cause(const Facts& facts, const Ledger& served, const std::string
                              [&](auto& c) { return c.request.body.AsDisconnect() && c.session() == session; });
 }
 
-void check_bystander(Court& court, const Ledger& served, const View& view, const wire::Token& token) {
+void check_bystander(Court& court, const Sessions& served, const View& view, const wire::Token& token) {
   const auto any_fence = [&](const auto& test) {
     return std::ranges::any_of(served.controls, [&](const Control& c) {
       return c.request.body.AsFence() && c.is_authentic() && c.view.x.sent < view.x.answered && test(c);
@@ -95,7 +95,7 @@ void check_bystander(Court& court, const Ledger& served, const View& view, const
 
 }  // namespace
 
-void check_fences(Court& court, const Ledger& served) {
+void check_fences(Court& court, const Sessions& served) {
   for (const Control& control : served.controls) {
     if (control.request.body.AsFence() != nullptr && control.is_authentic()) check_fence(court, served, control);
   }

@@ -1,8 +1,8 @@
 // What the checkers of batches and queues share.
 #pragma once
 
+#include "bindings/ow1/reads.hpp"
 #include "judge/extension_checks.hpp"
-#include "wire/reads.hpp"
 
 namespace objwire::judge {
 

@@ -215,7 +215,7 @@ void check_close(Court& court, const Control& close) {
 
 }  // namespace
 
-void check_readings(Court& court, const Ledger& served) {
+void check_readings(Court& court, const Sessions& served) {
   for (const Control& control : served.controls) {
     if (control.view.reading || control.view.x.window) check_reading(court, control);
     if (control.request.body.AsCloseQueue() != nullptr && control.is_authentic()) check_close(court, control);

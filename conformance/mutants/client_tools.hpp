@@ -1,9 +1,9 @@
 // What the clients' overrides share.
 #pragma once
 
+#include "bindings/cuobject/reply.hpp"
 #include "mutants/tables.hpp"
 #include "peers/client/client.hpp"
-#include "wire/reply.hpp"
 
 namespace objwire::mutants {
 

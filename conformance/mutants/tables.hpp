@@ -1,8 +1,8 @@
 // The tables that all() joins, one for each file.
 #pragma once
 
+#include "bindings/ow1/control.hpp"
 #include "mutants/mutants.hpp"
-#include "wire/control.hpp"
 
 namespace objwire::mutants {
 

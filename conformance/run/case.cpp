@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "judge/facts.hpp"
+#include "model/facts.hpp"
 #include "mutants/mutants.hpp"
-#include "run/client_scene.hpp"
-#include "run/server_scene.hpp"
+#include "steps/client_case.hpp"
+#include "steps/server_case.hpp"
 
 namespace objwire::run {
 namespace {
@@ -26,9 +26,9 @@ const judge::Rule* rule_for_unexpected(const Case& which, const trace::Trace& tr
 
 }  // namespace
 
-Performance perform(Lab& lab, const Case& which, Adapter* adapter) {
-  if (adapter == nullptr) return ServerScene(lab, which).play();
-  if (lab.endpoint) return ClientScene(lab, which, *adapter, nullptr).play();
+CaseRecord perform(Lab& lab, const Case& which, Adapter* adapter) {
+  if (adapter == nullptr) return ServerCase(lab, which).play();
+  if (lab.endpoint) return ClientCase(lab, which, *adapter, nullptr).play();
   peers::ServerPolicy policy;
   if (!which.vector->server.empty()) {
     const mutants::Mutant& variant = mutants::find(which.vector->server);
@@ -38,7 +38,7 @@ Performance perform(Lab& lab, const Case& which, Adapter* adapter) {
   }
   // A client that has to pick one device takes the first, so on real devices the last one makes a path between two.
   peers::Server server(lab.credentials, {lab.devices.rbegin(), lab.devices.rend()}, policy);
-  return ClientScene(lab, which, *adapter, &server).play();
+  return ClientCase(lab, which, *adapter, &server).play();
 }
 
 std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
@@ -61,15 +61,15 @@ std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter) {
   CaseResult result{which.id, which.vector, which.mandatory};
   const auto start = io::Clock::now();
-  Performance performance = perform(lab, which, adapter);
+  CaseRecord recording = perform(lab, which, adapter);
   if (io::interrupted()) throw io::Interrupted();
-  trace::Trace& trace = performance.trace;
+  trace::Trace& trace = recording.trace;
   for (const trace::Exchange& exchange : trace.asked) {
     if (const auto dialect = foreign_dialect(exchange.request)) throw OtherDialect(*dialect);
   }
   trace.judge_server = which.vector->role != Role::client;
   trace.judge_client = which.vector->role != Role::server;
-  trace.has_access_log = lab.nic && !performance.error;
+  trace.has_access_log = lab.nic && !recording.error;
   trace.server_ignores_tokens = lab.server_ignores_tokens;
   trace.declared = profile.capabilities;
   if (which.form != vector::Form::text) trace.declared.insert(profile.features.begin(), profile.features.end());
@@ -80,12 +80,12 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   for (const judge::Finding& finding : judgement.findings) {
     const std::string& id = finding.rule->id;
     const bool cited = std::ranges::find(which.vector->rules, id) != which.vector->rules.end();
-    if (performance.error ? id == "ERR-1" || id == "ERR-5" : finding.rule->must || cited)
+    if (recording.error ? id == "ERR-1" || id == "ERR-5" : finding.rule->must || cited)
       result.findings.push_back(finding);
   }
-  const auto trouble = performance.error ? performance.error : judgement.lab_problem;
-  if (result.findings.empty() && performance.unexpected && !performance.skip && !trouble) {
-    result.findings.push_back({rule_for_unexpected(which, trace), *performance.unexpected});
+  const auto trouble = recording.error ? recording.error : judgement.lab_problem;
+  if (result.findings.empty() && recording.unexpected && !recording.skip && !trouble) {
+    result.findings.push_back({rule_for_unexpected(which, trace), *recording.unexpected});
   }
 
   if (!result.findings.empty()) {
@@ -96,18 +96,18 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   if (result.verdict != Verdict::fail && trouble) {
     result.verdict = Verdict::error;
     result.message = *trouble;
-  } else if (performance.skip &&
+  } else if (recording.skip &&
              (result.verdict == Verdict::pass || (result.verdict == Verdict::warn && which.mandatory))) {
     result.verdict = Verdict::skip;
-    result.message = performance.skip->what();
-    result.worth_retrying = performance.skip->transient;
+    result.message = recording.skip->what();
+    result.worth_retrying = recording.skip->transient;
   }
   result.message = lab.redacted(result.message);
   for (judge::Finding& finding : result.findings) finding.seen = lab.redacted(finding.seen);
   for (Moment& moment : result.timeline) moment.text = lab.redacted(moment.text);
   // A client that hangs only when it meets a fault costs little time, since its cases run side by side.
   const auto is_faulty = [](const vector::Step* step) { return step->nic || !step->faults.empty(); };
-  result.hung = performance.server_hung ||
+  result.hung = recording.server_hung ||
                 (adapter != nullptr && adapter->hung() && std::ranges::none_of(which.vector->all_steps(), is_faulty));
   if (trace.judge_server) result.variants = judgement.variants;
   result.operations = operations_in(trace);

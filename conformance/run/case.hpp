@@ -1,10 +1,10 @@
 // One case, from its vector to its verdict.
 #pragma once
 
-#include "run/adapter.hpp"
+#include "callers/adapter.hpp"
 #include "run/plan.hpp"
 #include "run/result.hpp"
-#include "run/scene.hpp"
+#include "steps/case_runner.hpp"
 
 namespace objwire::run {
 
@@ -14,7 +14,7 @@ struct OtherDialect : io::Error {
 };
 
 /// Runs the case's steps, and judges nothing. `adapter` is null for a server's case.
-Performance perform(Lab& lab, const Case& which, Adapter* adapter);
+CaseRecord perform(Lab& lab, const Case& which, Adapter* adapter);
 
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter);
 

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "run/lab.hpp"
+#include "lab/lab.hpp"
 #include "run/suite.hpp"
 #include "wire/s3.hpp"
 

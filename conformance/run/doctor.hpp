@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "run/options.hpp"
+#include "lab/options.hpp"
 
 namespace objwire::run {
 

@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "run/lab.hpp"
-#include "run/s3_survey.hpp"
+#include "lab/lab.hpp"
+#include "lab/s3_survey.hpp"
+#include "steps/case.hpp"
 
 namespace objwire::run {
 
@@ -23,16 +24,6 @@ struct Profile {
   bool ranged_only = false;                     // These two are limits that the adapter declares.
   bool splits_only_puts = false;
   std::vector<std::string> notes;  // What the user should know about them.
-};
-
-struct Case {
-  const vector::Vector* vector = nullptr;
-  std::string id;  // The vector's, then "/SIZE" if it has sizes, then "/FORM" unless that is text.
-  std::uint64_t size = 0;
-  vector::Form form = vector::Form::text;
-  bool mandatory = false;
-  bool exclusive = false;  // It could disturb other cases through the server, so it runs alone.
-  std::optional<std::string> skip;
 };
 
 /// Whether a filter selects the vector or some case of it.

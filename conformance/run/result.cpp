@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "wire/reply.hpp"
+#include "bindings/cuobject/reply.hpp"
 
 namespace objwire::run {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "judge/judge.hpp"
-#include "run/options.hpp"
+#include "lab/options.hpp"
 
 namespace objwire::run {
 

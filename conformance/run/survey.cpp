@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "judge/facts.hpp"
+#include "model/facts.hpp"
 #include "run/case.hpp"
-#include "run/server_scene.hpp"
+#include "steps/server_case.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::run {
@@ -15,12 +15,12 @@ namespace {
 using vector::Form;
 using Verb = vector::Step::Verb;
 
-Performance sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter = nullptr) {
+CaseRecord sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter = nullptr) {
   const vector::Vector vector{
       .id = "survey", .role = adapter != nullptr ? lab.options.role : vector::Role::server, .steps = std::move(steps)};
-  Performance performance = perform(lab, {&vector, vector.id, 4096}, adapter);
+  CaseRecord recording = perform(lab, {&vector, vector.id, 4096}, adapter);
   if (io::interrupted()) throw io::Interrupted();
-  return performance;
+  return recording;
 }
 
 // A store, a token GET and a token PUT. They are sent again while the answers could be those of a server that is not
@@ -28,15 +28,15 @@ Performance sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter =
 trace::Trace sample_tokens(Lab& lab) {
   constexpr int most_tries = 3;
   for (int tries = 1;; ++tries, io::pause_for(lab.scaled(100))) {
-    Performance performance = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}, {.verb = Verb::put}});
-    const judge::Facts facts(performance.trace);
+    CaseRecord recording = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}, {.verb = Verb::put}});
+    const judge::Facts facts(recording.trace);
     const bool sent_token = std::ranges::any_of(facts.served, &judge::View::has_token);
     const bool unclear = std::ranges::any_of(facts.served, [](const judge::View& view) {
       return view.status() >= 500 && view.status() != 501 && !view.touch();
     });
-    if (sent_token && (!unclear || tries == most_tries)) return std::move(performance.trace);
+    if (sent_token && (!unclear || tries == most_tries)) return std::move(recording.trace);
     if (tries == most_tries) {
-      const std::string why = performance.skip ? performance.skip->what() : performance.error.value_or("");
+      const std::string why = recording.skip ? recording.skip->what() : recording.error.value_or("");
       throw io::Error(lab.redacted("the server does not store objects steadily, even without a token: " + why));
     }
   }
@@ -86,8 +86,8 @@ void try_tokens(Profile& profile, Lab& lab) {
 
 // A client whose RDMA library cannot start would fail every case, under rules that it never had the chance to keep.
 void check_client_starts(Lab& lab, Adapter& adapter) {
-  const Performance performance = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get, .label = "get"}}, &adapter);
-  const trace::Trace& trace = performance.trace;
+  const CaseRecord recording = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get, .label = "get"}}, &adapter);
+  const trace::Trace& trace = recording.trace;
   if (trace.calls.empty() || trace.calls.front().completed() || !trace.asked.empty()) return;
   const bool uses_cuobject = adapter.has_loaded("libcuobjclient");
   if (!adapter.hung() && !uses_cuobject && !(lab.nic && lab.nic->has_attached(adapter.label()))) return;

@@ -1,7 +1,7 @@
 // What the suite finds out about the programs under test before it judges them.
 #pragma once
 
-#include "run/adapter.hpp"
+#include "callers/adapter.hpp"
 #include "run/plan.hpp"
 
 namespace objwire::run {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "judge/extension_ledger.hpp"
+#include "model/sessions.hpp"
 #include "run/result.hpp"
 #include "wire/text.hpp"
 

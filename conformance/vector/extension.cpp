@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "bindings/ow1/control.hpp"
 #include "vector/reader.hpp"
 #include "vector/vector.hpp"
-#include "wire/control.hpp"
 
 namespace objwire::vector {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <bit>
 
+#include "bindings/ow1/reads.hpp"
 #include "vector/reader.hpp"
 #include "vector/steps.hpp"
-#include "wire/reads.hpp"
 
 namespace objwire::vector {
 namespace {

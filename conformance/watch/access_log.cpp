@@ -14,17 +14,18 @@ constexpr std::size_t most_registrations = 1 << 16;
 constexpr io::Milliseconds afterlife{60'000};
 
 template <class Index>
-void remove(Index& index, Sighting& sighting) {
-  for (const trace::Segment& segment : sighting.exchange.window->segments) {
+void remove(Index& index, ObservedExchange& observed) {
+  for (const trace::Segment& segment : observed.exchange.window->segments) {
     const auto found = index.find(segment.rkey);
-    if (found != index.end() && found->second.erase(&sighting) > 0 && found->second.empty()) index.erase(found);
+    if (found != index.end() && found->second.erase(&observed) > 0 && found->second.empty()) index.erase(found);
   }
 }
 
 template <class Index>
-std::vector<Sighting*> under(const Index& index, std::uint32_t rkey) {
+std::vector<ObservedExchange*> under(const Index& index, std::uint32_t rkey) {
   const auto found = index.find(rkey);
-  return found == index.end() ? std::vector<Sighting*>() : std::vector(found->second.begin(), found->second.end());
+  return found == index.end() ? std::vector<ObservedExchange*>()
+                              : std::vector(found->second.begin(), found->second.end());
 }
 
 }  // namespace
@@ -33,7 +34,7 @@ trace::Stamp AccessLog::stamp() {
   const trace::Stamp now = fabric_.stamp();
   const nic::Fabric::Batch batch = fabric_.read(cursor_, io::Milliseconds(0));
   if (batch.lost > 0) {
-    for (const auto& entry : open_) std::ranges::for_each(entry.second, [&](Sighting* one) { obscure(*one); });
+    for (const auto& entry : open_) std::ranges::for_each(entry.second, [&](ObservedExchange* one) { obscure(*one); });
   }
   for (const nic::Event& event : batch.events) take(event);
   return now;
@@ -50,7 +51,7 @@ void AccessLog::take(const nic::Event& event) {
   if (event.kind == nic::EventKind::posted) {
     trace::Access access;
     io::note_event(access, event);
-    Sighting* owner = owner_of(access);
+    ObservedExchange* owner = owner_of(access);
     if (owner != nullptr && places_.size() >= most_accesses) obscure(*owner);
     if (owner == nullptr || owner->obscured) return;
     // We may not have seen the Connect that names it.
@@ -67,16 +68,16 @@ void AccessLog::take(const nic::Event& event) {
 }
 
 // Of the requests that could have caused an access, the one that makes it most innocent.
-Sighting* AccessLog::owner_of(const trace::Access& access) {
-  std::vector<Sighting*> candidates = under(open_, access.remote.rkey);
-  std::vector<Sighting*> fitting = candidates;
+ObservedExchange* AccessLog::owner_of(const trace::Access& access) {
+  std::vector<ObservedExchange*> candidates = under(open_, access.remote.rkey);
+  std::vector<ObservedExchange*> fitting = candidates;
   const bool unsure = io::Clock::now() < unsure_until_;
-  std::erase_if(fitting, [&](const Sighting* one) {
+  std::erase_if(fitting, [&](const ObservedExchange* one) {
     const bool right_way = one->writes == access.write || !one->judgeable;
     return !unsure && !(right_way && one->exchange.window->offset_of(access.remote));
   });
   if (unsure || fitting.size() > 1) {
-    for (Sighting* one : fitting) obscure(*one);
+    for (ObservedExchange* one : fitting) obscure(*one);
     return nullptr;
   }
   if (!fitting.empty()) {
@@ -85,8 +86,8 @@ Sighting* AccessLog::owner_of(const trace::Access& access) {
   }
   if (exempt_.size() >= most_registrations || exempt_.contains(access.remote.rkey)) return nullptr;
   std::ranges::copy(under(closed_, access.remote.rkey), std::back_inserter(candidates));
-  std::erase_if(candidates, [](const Sighting* one) { return !one->on_fabric; });
-  const auto score = [&](const Sighting* one) {
+  std::erase_if(candidates, [](const ObservedExchange* one) { return !one->on_fabric; });
+  const auto score = [&](const ObservedExchange* one) {
     const trace::Exchange& exchange = one->exchange;
     return std::tuple(exchange.window->offset_of({access.remote.address, 1, access.remote.rkey}).has_value(),
                       exchange.answered, exchange.sent);
@@ -94,26 +95,26 @@ Sighting* AccessLog::owner_of(const trace::Access& access) {
   return candidates.empty() ? nullptr : std::ranges::max(candidates, {}, score);
 }
 
-void AccessLog::open(Sighting& sighting) {
-  for (const trace::Segment& segment : sighting.exchange.window->segments) {
-    open_[segment.rkey].insert(&sighting);
+void AccessLog::open(ObservedExchange& observed) {
+  for (const trace::Segment& segment : observed.exchange.window->segments) {
+    open_[segment.rkey].insert(&observed);
     const auto found = registered_.find(segment.rkey);
     if (found != registered_.end() && segment.address - found->second.address < found->second.length)
-      sighting.on_fabric = true;
+      observed.on_fabric = true;
   }
 }
 
-void AccessLog::close(Sighting& sighting) {
-  remove(open_, sighting);
-  for (const trace::Segment& segment : sighting.exchange.window->segments) closed_[segment.rkey].insert(&sighting);
+void AccessLog::close(ObservedExchange& observed) {
+  remove(open_, observed);
+  for (const trace::Segment& segment : observed.exchange.window->segments) closed_[segment.rkey].insert(&observed);
 }
 
-void AccessLog::forget(Sighting& sighting) {
-  if (sighting.exchange.answered == trace::never) unsure_until_ = std::max(unsure_until_, *sighting.ended + afterlife);
-  remove(open_, sighting);
-  remove(closed_, sighting);
-  drop_accesses(sighting);
-  changed_.erase(&sighting);
+void AccessLog::forget(ObservedExchange& observed) {
+  if (observed.exchange.answered == trace::never) unsure_until_ = std::max(unsure_until_, *observed.ended + afterlife);
+  remove(open_, observed);
+  remove(closed_, observed);
+  drop_accesses(observed);
+  changed_.erase(&observed);
 }
 
 // Once there are too many, all keys count.
@@ -123,15 +124,15 @@ void AccessLog::exempt(std::uint32_t rkey) {
 
 bool AccessLog::is_crowded() const { return places_.size() > most_accesses / 2; }
 
-void AccessLog::obscure(Sighting& sighting) {
-  sighting.obscured = true;
-  drop_accesses(sighting);
+void AccessLog::obscure(ObservedExchange& observed) {
+  observed.obscured = true;
+  drop_accesses(observed);
 }
 
-void AccessLog::drop_accesses(Sighting& sighting) {
-  for (const std::uint64_t operation : operations_[&sighting]) places_.erase(operation);
-  operations_.erase(&sighting);
-  sighting.accesses = std::vector<trace::Access>();
+void AccessLog::drop_accesses(ObservedExchange& observed) {
+  for (const std::uint64_t operation : operations_[&observed]) places_.erase(operation);
+  operations_.erase(&observed);
+  observed.accesses = std::vector<trace::Access>();
 }
 
 }  // namespace objwire::watch

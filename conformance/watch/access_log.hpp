@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "control/fabric.hpp"
-#include "watch/sighting.hpp"
+#include "watch/observed_exchange.hpp"
 
 namespace objwire::watch {
 
@@ -17,12 +17,12 @@ class AccessLog {
   /// Takes a stamp, and reads all that was logged before it.
   trace::Stamp stamp();
   /// The sightings whose accesses have changed since the last call.
-  std::set<Sighting*> take_changed() { return std::exchange(changed_, {}); }
+  std::set<ObservedExchange*> take_changed() { return std::exchange(changed_, {}); }
 
-  /// A sighting with a window is opened as its request is sent, closed as it is answered, and forgotten before it dies.
-  void open(Sighting& sighting);
-  void close(Sighting& sighting);
-  void forget(Sighting& sighting);
+  /// A observed with a window is opened as its request is sent, closed as it is answered, and forgotten before it dies.
+  void open(ObservedExchange& observed);
+  void close(ObservedExchange& observed);
+  void forget(ObservedExchange& observed);
 
   /// A batch or a queue uses this key, so an operation under it that fits no running transfer is not laid to one.
   void exempt(std::uint32_t rkey);
@@ -31,12 +31,12 @@ class AccessLog {
   bool is_crowded() const;
 
  private:
-  using Index = std::map<std::uint32_t, std::set<Sighting*>>;  // By rkey.
+  using Index = std::map<std::uint32_t, std::set<ObservedExchange*>>;  // By rkey.
 
   void take(const nic::Event& event);
-  Sighting* owner_of(const trace::Access& access);
-  void obscure(Sighting& sighting);
-  void drop_accesses(Sighting& sighting);
+  ObservedExchange* owner_of(const trace::Access& access);
+  void obscure(ObservedExchange& observed);
+  void drop_accesses(ObservedExchange& observed);
 
   nic::Fabric fabric_;
   std::uint64_t cursor_ = 0;
@@ -44,9 +44,9 @@ class AccessLog {
   std::set<std::uint32_t> exempt_;
   Index open_;
   Index closed_;
-  std::map<std::uint64_t, std::pair<Sighting*, std::size_t>> places_;  // Of each held access, by its operation.
-  std::map<Sighting*, std::vector<std::uint64_t>> operations_;
-  std::set<Sighting*> changed_;
+  std::map<std::uint64_t, std::pair<ObservedExchange*, std::size_t>> places_;  // Of each held access, by its operation.
+  std::map<ObservedExchange*, std::vector<std::uint64_t>> operations_;
+  std::set<ObservedExchange*> changed_;
   io::Deadline unsure_until_;
 };
 

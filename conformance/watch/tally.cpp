@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "judge/facts.hpp"
 #include "judge/live.hpp"
+#include "model/facts.hpp"
 #include "run/case.hpp"
 #include "wire/text.hpp"
 
@@ -37,14 +37,14 @@ void Tally::remark(const std::string& topic, const std::string& text) {
   if (remarks_.emplace(topic, text).second) listener_(text);
 }
 
-void Tally::judge(Sighting& sighting, const trace::Trace& trace, std::size_t subject) {
+void Tally::judge(ObservedExchange& observed, const trace::Trace& trace, std::size_t subject) {
   const judge::LiveJudgement live = judge::judge_live(trace, subject);
   const std::lock_guard lock(mutex_);
   exercised_.insert(live.exercised.begin(), live.exercised.end());
   variants_.insert(live.judgement.variants.begin(), live.judgement.variants.end());
   for (const judge::Finding& finding : live.judgement.findings) {
     const judge::Rule& rule = *finding.rule;
-    if (!sighting.broken.insert(&rule).second) continue;
+    if (!observed.broken.insert(&rule).second) continue;
     Breach& breach = breaches_[&rule];
     if (++breach.count > 1) continue;
     trace::Trace shown = trace;
@@ -55,12 +55,12 @@ void Tally::judge(Sighting& sighting, const trace::Trace& trace, std::size_t sub
   }
 }
 
-void Tally::retire(const Sighting& sighting) {
-  const judge::View view(sighting.exchange);
+void Tally::retire(const ObservedExchange& observed) {
+  const judge::View view(observed.exchange);
   if (!view.has_token() || !view.s3.is_transfer()) return;
-  const bool sound = std::ranges::none_of(sighting.broken, &judge::Rule::must);
-  const auto failed = std::ranges::find_if(sighting.accesses, [](auto& one) { return one.status.value_or(0) != 0; });
-  if (failed != sighting.accesses.end() && sound) {
+  const bool sound = std::ranges::none_of(observed.broken, &judge::Rule::must);
+  const auto failed = std::ranges::find_if(observed.accesses, [](auto& one) { return one.status.value_or(0) != 0; });
+  if (failed != observed.accesses.end() && sound) {
     remark("failed", fmt::format("A transfer failed, and watch cannot see whether the client had given up on it. {}: "
                                  "{} failed ({}), and the request got {}.",
                                  view.title(), judge::describe(*failed, *view.x.window),
@@ -70,12 +70,12 @@ void Tally::retire(const Sighting& sighting) {
   ++with_token_;
   by_rdma_ += view.by_rdma() ? 1 : 0;
   unanswered_ += view.x.response ? 0 : 1;
-  obscured_ += sighting.obscured ? 1 : 0;
-  off_fabric_ += view.x.window && !sighting.obscured && !sighting.on_fabric ? 1 : 0;
+  obscured_ += observed.obscured ? 1 : 0;
+  off_fabric_ += view.x.window && !observed.obscured && !observed.on_fabric ? 1 : 0;
   if (const auto& token = view.token.token)
     forms_.insert(!view.token.is_ow1() ? vector::Form::text : token->dc ? vector::Form::ow1 : vector::Form::rc);
   for (const auto& [operation, status] :
-       run::operations_in({.judge_server = true, .judge_client = true, .served = {sighting.exchange}})) {
+       run::operations_in({.judge_server = true, .judge_client = true, .served = {observed.exchange}})) {
     if (status != "rdma") operations_.emplace(operation, status);
     if (status == "rdma" && sound) operations_[operation] = status;
   }

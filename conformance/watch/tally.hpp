@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "run/result.hpp"
-#include "watch/sighting.hpp"
+#include "watch/observed_exchange.hpp"
 
 namespace objwire::watch {
 
@@ -23,10 +23,10 @@ class Tally {
   /// Keeps the first remark on each topic.
   void remark(const std::string& topic, const std::string& text);
 
-  /// Judges a sighting, which is `trace.served[subject]`. It counts once for each rule, however often it is judged.
-  void judge(Sighting& sighting, const trace::Trace& trace, std::size_t subject);
+  /// Judges a observed, which is `trace.served[subject]`. It counts once for each rule, however often it is judged.
+  void judge(ObservedExchange& observed, const trace::Trace& trace, std::size_t subject);
   /// Nothing more will be learnt of it.
-  void retire(const Sighting& sighting);
+  void retire(const ObservedExchange& observed);
 
   /// One case for each rule that was broken or exercised, and one for whether RDMA moved anything.
   run::RunResult result(const run::Options& options);

@@ -6,8 +6,8 @@
 
 #include "io/relay.hpp"
 #include "io/tcp_server.hpp"
-#include "run/lab.hpp"
-#include "watch/docket.hpp"
+#include "lab/lab.hpp"
+#include "watch/exchange_queue.hpp"
 
 namespace objwire::watch {
 namespace {
@@ -15,8 +15,8 @@ namespace {
 constexpr io::Milliseconds idle_limit{660'000};
 constexpr io::Milliseconds tick{10};
 
-void pass_on(io::Socket& client, io::Socket& server, Docket& docket, Tally& tally) {
-  std::deque<Docket::Entry*> entries;
+void pass_on(io::Socket& client, io::Socket& server, ExchangeQueue& docket, Tally& tally) {
+  std::deque<ExchangeQueue::Entry*> entries;
   io::HttpTap tap({[&](const trace::Request& head) { entries.push_back(docket.asked(head)); },
                    [&] { docket.answered(entries.front()); },
                    [&](io::Tapped tapped) {
@@ -61,11 +61,11 @@ run::RunResult watch(const run::Options& options, const io::Address& listen, con
   const io::Address server = run::endpoint_of(options);
   await_server(server, scaled(5000));
   Tally tally(listener);
-  Docket docket(run::spelling_of(options),
-                options.fabric == run::FabricKind::emulated
-                    ? std::make_unique<AccessLog>(io::variable("OBJWIRE_FABRIC"))
-                    : nullptr,
-                tally);
+  ExchangeQueue docket(run::spelling_of(options),
+                       options.fabric == run::FabricKind::emulated
+                           ? std::make_unique<AccessLog>(io::variable("OBJWIRE_FABRIC"))
+                           : nullptr,
+                       tally);
   const auto start = io::Clock::now();
   const io::Shield until_reported;
   {

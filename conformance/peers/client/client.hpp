@@ -1,9 +1,9 @@
 // The suite's client for one endpoint. Thread-safe. A call that does not complete throws a Failure.
 #pragma once
 
+#include "bindings/ow1/reads.hpp"
 #include "peers/client/extensions.hpp"
 #include "peers/client/memory.hpp"
-#include "wire/reads.hpp"
 
 namespace objwire::peers {
 

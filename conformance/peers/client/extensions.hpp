@@ -1,9 +1,9 @@
 // A client's side of Hello, Connect, Disconnect and Fence. Thread-safe.
 #pragma once
 
+#include "bindings/ow1/control.hpp"
 #include "peers/client/endpoint.hpp"
 #include "peers/client/paths.hpp"
-#include "wire/control.hpp"
 
 namespace objwire::peers {
 

@@ -1,6 +1,6 @@
 // One object request: tokens, retries and fallback.
+#include "bindings/cuobject/reply.hpp"
 #include "peers/client/client.hpp"
-#include "wire/reply.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::peers {

@@ -1,9 +1,9 @@
 // Who sent a request, and what becomes of its token.
 #include <algorithm>
 
+#include "bindings/ow1/reads.hpp"
 #include "peers/server/exchange.hpp"
 #include "wire/digest.hpp"
-#include "wire/reads.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::peers {

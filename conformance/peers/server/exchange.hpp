@@ -1,12 +1,12 @@
 // One request on its way through the server, and the stages that it passes. A stage ends it early with a Refusal.
 #pragma once
 
+#include "bindings/cuobject/reply.hpp"
 #include "peers/server/mover.hpp"
 #include "peers/server/queues.hpp"
 #include "peers/server/refusal.hpp"
 #include "peers/server/sessions.hpp"
 #include "peers/server/store.hpp"
-#include "wire/reply.hpp"
 #include "wire/sigv4.hpp"
 
 namespace objwire::peers {

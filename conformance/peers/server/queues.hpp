@@ -5,8 +5,8 @@
 #include <list>
 #include <mutex>
 
+#include "bindings/ow1/control.hpp"
 #include "peers/peers.hpp"
-#include "wire/control.hpp"
 
 namespace objwire::peers {
 

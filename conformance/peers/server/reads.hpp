@@ -1,8 +1,8 @@
 // What batches and queues share: admission, the look-up of objects, and the plan for some reads.
 #pragma once
 
+#include "bindings/ow1/reads.hpp"
 #include "peers/server/exchange.hpp"
-#include "wire/reads.hpp"
 
 namespace objwire::peers {
 

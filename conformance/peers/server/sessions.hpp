@@ -5,8 +5,8 @@
 #include <deque>
 #include <set>
 
+#include "bindings/ow1/control.hpp"
 #include "peers/server/mover.hpp"
-#include "wire/control.hpp"
 
 namespace objwire::peers {
 

@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include "bindings/cuobject/reply.hpp"
+#include "bindings/ow1/control.hpp"
 #include "io/http.hpp"
 #include "io/http_tap.hpp"
 #include "report/text.hpp"
@@ -10,8 +12,6 @@
 #include "vector/known_failures.hpp"
 #include "vector/vector.hpp"
 #include "wire/adapter.hpp"
-#include "wire/control.hpp"
-#include "wire/reply.hpp"
 #include "wire/s3.hpp"
 #include "wire/sigv4.hpp"
 #include "wire/text.hpp"

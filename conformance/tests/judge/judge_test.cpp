@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include "wire/token.hpp"
+#include "bindings/cuobject/token.hpp"
 
 namespace objwire::judge {
 namespace {

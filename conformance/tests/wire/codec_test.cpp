@@ -4,9 +4,9 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "wire/control.hpp"
+#include "bindings/cuobject/reply.hpp"
+#include "bindings/ow1/control.hpp"
 #include "wire/digest.hpp"
-#include "wire/reply.hpp"
 #include "wire/sigv4.hpp"
 #include "wire/text.hpp"
 

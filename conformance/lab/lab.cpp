@@ -1,0 +1,315 @@
+#include "lab/lab.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "bindings/cuobject/reply.hpp"
+#include "io/mapping.hpp"
+#include "io/supervisor.hpp"
+#include "wire/s3.hpp"
+#include "wire/text.hpp"
+
+namespace objwire::run {
+namespace {
+
+/// The server cannot store now, but may be still starting.
+struct NotReady : io::Error {
+  using io::Error::Error;
+};
+
+// The adapters' buffers are files in the scratch folder, if /dev/shm has this much room for them.
+std::uint64_t room_for_buffers(const Options& options) { return options.slow ? 8ULL << 30 : 1ULL << 30; }
+
+io::Family first_family(const io::Device& device) {
+  return device.address(io::Family::ipv4) ? io::Family::ipv4 : io::Family::ipv6;
+}
+
+std::string_view advice_on(const trace::Response& refusal, const Options& options) {
+  const std::string code = wire::xml_value(refusal.body, "Code");
+  if (refusal.status >= 500 && refusal.status != 501) return "see the server's log";
+  if (code == "RequestTimeTooSkewed") return "set this machine's clock, or the server's";
+  if (code == "ExpiredToken" || code == "InvalidToken" || code == "InvalidTokenId")
+    return "renew the credentials and their session token";
+  if (refusal.status != 403 && refusal.status != 401)
+    return "check that this is an S3 endpoint, and AWS_REGION, --bucket and --addressing";
+  if (!options.launch.empty()) {
+    return "it must take its credentials from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. A --setup command can pass "
+           "them on, and --own-credentials lets you choose them";
+  }
+  return "check the credentials, or name a bucket that they may write with --bucket";
+}
+
+}  // namespace
+
+io::Address endpoint_of(const Options& options) {
+  io::Address address = io::Address::parse_url(options.endpoint);
+  if (!address.tls && !options.access.ca_file.empty()) throw io::Error("--ca-file needs an https:// endpoint");
+  const char* bundle = io::variable("AWS_CA_BUNDLE");
+  address.ca_file = options.access.ca_file.empty() && bundle != nullptr ? bundle : options.access.ca_file;
+  return address;
+}
+
+Spelling spelling_of(const Options& options) {
+  Spelling spelling{trace::lower(options.access.token_header)};
+  if (spelling.token_header.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
+    throw io::Error("--token-header must be the name of a header, such as x-rdma-info");
+  if (spelling.token_header == wire::token_header) spelling.token_header.clear();
+  if (options.access.addressing != "virtual") return spelling;
+  if (options.endpoint.empty() || wire::parse_gid(endpoint_of(options).host))
+    throw io::Error("--addressing virtual needs an --endpoint with a host name, and not an address");
+  spelling.domain = endpoint_of(options).authority();
+  return spelling;
+}
+
+void check_loopback(const std::shared_ptr<io::Device>& device, io::Deadline deadline) {
+  const io::Mapping memory(8192);
+  const io::Region region(device, memory.data(), memory.size(), io::RemoteAccess::write);
+  auto from = io::QueuePair::rc(device, first_family(*device), io::RemoteAccess::none);
+  auto to = io::QueuePair::rc(device, first_family(*device), io::RemoteAccess::write);
+  from.connect({to.address(), 1, device->mtu()});
+  to.connect({from.address(), 1, device->mtu()});
+  from.post({true, &region, 4096, {region.segment().address, 4096, region.segment().rkey}});
+  if (from.complete(deadline) != 0U) {
+    throw io::Error(
+        fmt::format("a WRITE from {} to itself failed: check its link, --rdma-port and --gid-index", device->name()));
+  }
+}
+
+// A random start keeps apart the labels of two runs on one fabric.
+std::uint32_t Lab::new_label() {
+  static std::atomic<std::uint32_t> last = static_cast<std::uint32_t>(trace::mix(0, random_hex(8)) >> 33);
+  return ++last;
+}
+
+Lab::Lab(Options chosen)
+    : options(std::move(chosen)), scratch(room_for_buffers(options)), spelling(spelling_of(options)) {
+  prefix = "objwire-" + random_hex(5);
+  bucket = options.bucket.empty() ? prefix : options.bucket;
+  if (!options.endpoint.empty()) endpoint = endpoint_of(options);
+  credentials =
+      endpoint || options.access.own_credentials ? find_credentials(options.access.profile) : fresh_credentials();
+  open_fabric();
+  if (!options.launch.empty()) {
+    endpoint = io::Listener({"127.0.0.1", 0}).address();
+    endpoint->ca_file = options.access.ca_file;
+    endpoint->tls = !endpoint->ca_file.empty();
+    const std::string rdma_ip =
+        devices.empty() ? "127.0.0.1"
+                        : wire::format_gid(devices.back()->address(first_family(*devices.back())).value().gid);
+    server_ =
+        std::make_unique<LaunchedServer>(options, endpoint->port, rdma_ip, environment(server_label_), credentials);
+    start_server();
+    server_->set_up(io::after(start_limit()));
+  }
+  try {
+    if (endpoint) await_storage();
+  } catch (...) {
+    undo_preflight();
+    throw;
+  }
+}
+
+Lab::~Lab() {
+  if (!endpoint) return;
+  const io::Shield shield;
+  try {
+    // A PUT that was cut off can still land, so once may not be enough.
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      if (remove_objects(prefix + "/") && (!made_bucket_ || ask({"DELETE", wire::make_target(bucket)}).ok())) return;
+      io::pause_for(scaled(200));
+    }
+  } catch (const io::Error&) {
+    if (server_ && server_->ending()) return;
+  }
+  fmt::print(stderr, "objwire: could not remove all that the run made: see s3://{}/{}/\n", bucket, prefix);
+}
+
+trace::Stamp Lab::stamp() { return nic ? nic->fabric().stamp() : ++clock_; }
+
+io::Milliseconds Lab::scaled(int milliseconds) const {
+  return io::Milliseconds(static_cast<std::int64_t>(milliseconds * options.time_scale));
+}
+
+io::Environment Lab::environment(std::uint32_t label) const {
+  return {{"AWS_ACCESS_KEY_ID", credentials.access_key},
+          {"AWS_SECRET_ACCESS_KEY", credentials.secret_key},
+          {"AWS_SESSION_TOKEN", credentials.session_token},
+          {"AWS_REGION", credentials.region},
+          {"AWS_EC2_METADATA_DISABLED", "true"},
+          {"OBJWIRE_NIC_LABEL", std::to_string(label)},
+          {io::library_log_variable, scratch.path() / "libraries"}};
+}
+
+std::set<std::string> Lab::libraries_in_use() const {
+  std::set<std::string> names;
+  std::ifstream own(scratch.path() / "libraries");
+  for (std::string name; own >> name;) names.insert(name);
+  // A server that the suite did not start writes to the file of the fabric that they share.
+  const char* shared = io::variable(io::library_log_variable);
+  std::ifstream others(shared != nullptr && !options.endpoint.empty() ? shared : "");
+  for (std::string name; others >> name;) {
+    if (name == "libcuobjserver") names.insert(name);
+  }
+  return names;
+}
+
+void Lab::open_fabric() {
+  if (options.fabric == FabricKind::none) return;
+  if (options.fabric == FabricKind::emulated) {
+    nic = std::make_unique<io::Nic>(io::variable("OBJWIRE_FABRIC"));
+    if (options.role != vector::Role::server && !options.slow) nic->fabric().set_digests(true);
+  }
+  devices = io::Device::open_all(options.verbs);
+  if (devices.empty() && nic) {
+    throw io::Error(
+        "OBJWIRE_FABRIC is set, but the emulated NIC is not loaded: put \"objwire exec --\" before this command");
+  }
+  if (devices.empty())
+    throw io::Error("there is no RDMA device: use --fabric emulated, or --fabric none for HTTP alone");
+  if (options.fabric == FabricKind::verbs) check_loopback(devices.front(), io::after(scaled(5000)));
+}
+
+void Lab::start_server() {
+  server_->start();
+  std::string last_answer;
+  const bool listens = io::poll_until(io::after(start_limit()), [&] {
+    if (const auto ending = server_->ending()) throw io::Error("the server's command never listened: it " + *ending);
+    try {
+      ask({"GET", "/"});
+      return true;
+    } catch (const io::Error& error) {
+      last_answer = error.what();
+      return false;
+    }
+  });
+  if (!listens) {
+    throw io::Error(fmt::format("the server does not answer on {} ({}): make it listen there, or raise --time-scale{}",
+                                endpoint->authority(), last_answer, server_->log_tail()));
+  }
+}
+
+void Lab::restart_server() {
+  server_->kill();
+  // The shell is gone, but the server may not be yet.
+  io::poll_until(io::after(scaled(5000)), [&] {
+    try {
+      const io::Listener vacant(*endpoint);
+      return true;
+    } catch (const io::Error&) {
+      return false;
+    }
+  });
+  start_server();
+  try {
+    await_storage();
+  } catch (const io::Error&) {
+    // A server that keeps its accounts in memory has lost what the set-up did. One that does not might refuse it twice.
+    if (options.access.setup.empty()) throw;
+    server_->set_up(io::after(start_limit()));
+    await_storage();
+  }
+}
+
+trace::Request Lab::outgoing(trace::Request request) const {
+  request.headers.set("Host", spelling.host_for(request, endpoint->authority()));
+  spelling.sign(request, credentials, std::time(nullptr));
+  return spelling.spelled(std::move(request));
+}
+
+trace::Response Lab::ask(trace::Request request) {
+  wire::hash_payload(request);
+  return io::fetch(*endpoint, outgoing(std::move(request)), answer_deadline());
+}
+
+// Some servers answer on their port long before they can store.
+void Lab::await_storage() {
+  for (const io::Deadline deadline = io::after(start_limit());; io::pause_for(io::Milliseconds(100))) {
+    try {
+      return try_storage();
+    } catch (const NotReady& error) {
+      if (const auto ending = server_ ? server_->ending() : std::nullopt)
+        throw io::Error("the server never stored an object: it " + *ending);
+      if (io::Clock::now() < deadline) continue;
+      throw io::Error(fmt::format("after {:.0f} s of trying, {}{}",
+                                  std::chrono::duration<double>(start_limit()).count(), error.what(),
+                                  server_ ? server_->log_tail() : ""));
+    }
+  }
+}
+
+void Lab::try_storage() {
+  const auto send = [&](const trace::Request& request) {
+    try {
+      return ask(request);
+    } catch (const io::Error& error) {
+      const std::string what = fmt::format("no S3 server answers at {} ({})", endpoint->url(), error.what());
+      if (server_ || dynamic_cast<const io::TimedOut*>(&error) != nullptr) throw NotReady(what);
+      throw io::Error(what);
+    }
+  };
+  const auto require = [&](std::string_view doing, const trace::Response& response) {
+    if (response.ok()) return;
+    const std::string what = redacted(fmt::format("{} refused to {}, with {}: {}", endpoint->url(), doing,
+                                                  wire::describe_status(response), advice_on(response, options)));
+    if (response.status >= 500 && response.status != 501) throw NotReady(what);
+    throw io::Error(what);
+  };
+  if (options.bucket.empty()) {
+    const io::Shield until_we_know_that_it_exists;
+    const std::string place = fmt::format(
+        "<CreateBucketConfiguration><LocationConstraint>{}</LocationConstraint></CreateBucketConfiguration>",
+        credentials.region);
+    const bool asked_before = std::exchange(made_bucket_, true);
+    const trace::Response response =
+        send({"PUT", wire::make_target(bucket), {}, trace::Content(credentials.region == "us-east-1" ? "" : place)});
+    if (!asked_before || response.status != 409) require("make a bucket", response);
+  }
+  const std::string target = wire::make_target(bucket, prefix + "/preflight");
+  const trace::Content payload = trace::Content::payload(options.seed, 100);
+  require("store an object", send({"PUT", target, {}, payload}));
+  const trace::Response stored = send({"GET", target});
+  require("read an object", stored);
+  if (stored.body != payload)
+    throw io::Error(endpoint->url() + " does not return the object that it was sent: is it an S3 endpoint?");
+}
+
+void Lab::undo_preflight() {
+  const io::Shield shield;
+  try {
+    ask({"DELETE", wire::make_target(bucket, prefix + "/preflight")});
+    if (made_bucket_) ask({"DELETE", wire::make_target(bucket)});
+  } catch (const io::Error&) {  // The first error is the one to report.
+  }
+}
+
+bool Lab::remove_objects(const std::string& key_prefix) {
+  constexpr int most_pages = 100;
+  const io::Deadline deadline = io::after(scaled(120'000));
+  for (int page = 0; page < most_pages; ++page) {
+    const trace::Response listing =
+        ask({"GET", wire::make_target(bucket, "", {{"list-type", "2"}, {"prefix", key_prefix}})});
+    if (!listing.ok()) return false;
+    for (const std::string& key : wire::xml_values(listing.body, "Key")) {
+      if (io::Clock::now() > deadline) throw io::TimedOut("the server takes too long to delete objects");
+      if (key.starts_with(key_prefix) && !ask({"DELETE", wire::make_target(bucket, key)}).ok()) return false;
+    }
+    if (wire::xml_value(listing.body, "IsTruncated") != "true") return true;
+  }
+  return false;
+}
+
+std::optional<std::string> Lab::server_trouble() {
+  try {
+    ask({"HEAD", wire::make_target(bucket, prefix + "/preflight")});
+    return std::nullopt;
+  } catch (const io::Error& error) {
+    if (server_ && io::poll_until(io::after(scaled(200)), [&] { return server_->ending().has_value(); })) {
+      return "the server " + *server_->ending();
+    }
+    return fmt::format("the server no longer answers ({})", error.what());
+  }
+}
+
+}  // namespace objwire::run

@@ -1,0 +1,92 @@
+// What all the cases of a run share: the fabric, the credentials, and the server under test with its bucket.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "bindings/spelling.hpp"
+#include "io/http.hpp"
+#include "io/nic.hpp"
+#include "io/process.hpp"
+#include "io/scratch_folder.hpp"
+#include "lab/credentials.hpp"
+#include "lab/hold_clock.hpp"
+#include "lab/launched_server.hpp"
+#include "lab/options.hpp"
+
+namespace objwire::run {
+
+/// The address of `options.endpoint`, with whom to trust.
+io::Address endpoint_of(const Options& options);
+/// What the options say of the token's header, and of virtual hosts. Throws if that cannot work.
+Spelling spelling_of(const Options& options);
+/// Throws unless a WRITE from the device to itself succeeds.
+void check_loopback(const std::shared_ptr<io::Device>& device, io::Deadline deadline);
+
+/// The constructor is the preflight: it throws io::Error, with what to do, if the run cannot start. The destructor
+/// removes what the run made. Thread-safe.
+class Lab {
+ public:
+  explicit Lab(Options chosen);
+  ~Lab();
+
+  const Options options;
+  std::unique_ptr<io::Nic> nic;  // Null unless the fabric is the emulated one.
+  std::vector<std::shared_ptr<io::Device>> devices;
+  wire::Credentials credentials;
+  const io::ScratchFolder scratch;
+  HoldClock holds;
+  std::optional<io::Address> endpoint;  // Nothing when each case has the suite's own server.
+  std::string bucket;
+  std::string prefix;  // Of every key.
+  Spelling spelling;   // These two are settled before the first case.
+  bool server_ignores_tokens = false;
+
+  trace::Stamp stamp();
+  io::Milliseconds scaled(int milliseconds) const;
+  /// The time within which a server must answer. ERR-1 in spec/operations.md gives the same figures.
+  io::Milliseconds answer_limit() const { return scaled(options.slow ? 120'000 : 10'000); }
+  io::Deadline answer_deadline() const { return io::after(answer_limit()); }
+  /// The time that a server has to start, and then again to become able to store.
+  io::Milliseconds start_limit() const { return scaled(60'000); }
+  /// For a program under test. The label tells its use of the NIC from others'.
+  io::Environment environment(std::uint32_t label) const;
+  static std::uint32_t new_label();
+
+  /// Text from a peer, without the secrets that the peer was given.
+  std::string redacted(const std::string& text) const { return without_secrets(text, credentials); }
+  /// The names of objwire's own cuObject libraries that the programs under test have started.
+  std::set<std::string> libraries_in_use() const;
+
+  /// A path-style request with no Host, as it is sent: addressed, spelled and signed.
+  trace::Request outgoing(trace::Request request) const;
+  /// A signed request that is not part of any trace.
+  trace::Response ask(trace::Request request);
+  /// Removes every object under `key_prefix`. Returns false if some may be left.
+  bool remove_objects(const std::string& key_prefix);
+
+  /// What is wrong with the server, if it has died or no longer answers.
+  std::optional<std::string> server_trouble();
+  /// The process group of a launched server.
+  std::optional<pid_t> server_group() const { return server_ ? std::optional(server_->group()) : std::nullopt; }
+  /// Kills a launched server, starts it again on the same port, and waits until it can store.
+  void restart_server();
+  /// Whether a launched server has used the emulated NIC.
+  bool server_attached() { return nic->has_attached(server_label_); }
+
+ private:
+  void open_fabric();
+  void start_server();
+  void await_storage();
+  void try_storage();
+  void undo_preflight();
+
+  std::atomic<trace::Stamp> clock_ = 0;
+  std::uint32_t server_label_ = new_label();
+  std::unique_ptr<LaunchedServer> server_;
+  bool made_bucket_ = false;
+};
+
+}  // namespace objwire::run

@@ -1,0 +1,298 @@
+#include "lab/s3_survey.hpp"
+
+#include <fmt/core.h>
+
+#include "wire/digest.hpp"
+#include "wire/s3.hpp"
+
+namespace objwire::run {
+namespace {
+
+using trace::Content;
+using trace::Request;
+using trace::Response;
+using FeatureKind = S3Feature::Kind;
+using Verb = vector::Step::Verb;
+
+constexpr int most_probe_tries = 3;
+constexpr std::uint64_t smallest_s3_part = 5 << 20;
+const std::string other_etag = "\"00000000000000000000000000000000\"";
+
+/// Ends a probe. The text follows "without a token, the server".
+struct Lacks : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Tries one feature, on a key of its own.
+class FeatureProbe {
+ public:
+  explicit FeatureProbe(Lab& lab) : lab_(lab), key_(fmt::format("{}/survey-{}", lab.prefix, random_hex(4))) {}
+
+  ~FeatureProbe() {
+    const io::Shield shield;
+    try {
+      if (!upload_.empty()) lab_.ask({"DELETE", target({{"uploadId", upload_}})});
+    } catch (const io::Error&) {  // The end of the run reports what is left.
+    }
+  }
+
+  /// Throws Lacks unless the server does as S3 does.
+  void run(const S3Feature& feature) {
+    switch (feature.kind) {
+      case FeatureKind::multipart_upload: return upload({{1, old_}}, old_, "a multipart upload");
+      case FeatureKind::replaced_part: return upload({{1, old_}, {1, new_}}, new_, "a part that is sent twice");
+      case FeatureKind::sparse_parts: return upload({{10'000, old_}}, old_, "an upload whose part numbers have gaps");
+      case FeatureKind::range: return read_range("bytes=10-19", old_.slice(10, 10), "a Range");
+      case FeatureKind::suffix_range: return read_range("bytes=-10", old_.slice(old_.size() - 10), "a suffix Range");
+      case FeatureKind::part_number: return read_part();
+      case FeatureKind::part_number_check: return read_missing_part();
+      case FeatureKind::get_if_match: return condition("GET", "If-Match", 412);
+      case FeatureKind::get_if_none_match: return condition("GET", "If-None-Match", 304);
+      case FeatureKind::put_if_match: return condition("PUT", "If-Match", 412);
+      case FeatureKind::put_if_none_match: return condition("PUT", "If-None-Match", 412);
+      case FeatureKind::checksum: return right_checksum(*wire::find_checksum(feature.algorithm));
+      case FeatureKind::checksum_check: return wrong_checksum(*wire::find_checksum(feature.algorithm));
+      case FeatureKind::part_checksum_check: return wrong_part_checksum(*wire::find_checksum(feature.algorithm));
+      case FeatureKind::copy: return copy();
+      case FeatureKind::tagging: return tagging();
+      case FeatureKind::bucket_check: return put_to_missing_bucket();
+      case FeatureKind::upload_check:
+        return must_refuse({"PUT", target({{"partNumber", "1"}, {"uploadId", "no-such-upload"}}), {}, new_},
+                           "a part of an upload that does not exist");
+    }
+  }
+
+ private:
+  std::string target(const std::map<std::string, std::string>& query = {}) const {
+    return wire::make_target(lab_.bucket, key_, query);
+  }
+
+  // A failure that may pass is tried again, so that it is not taken for a missing feature.
+  Response send(const Request& request, std::string_view what) {
+    for (int tries = 1;; ++tries, io::pause_for(lab_.scaled(200))) {
+      try {
+        Response response = lab_.ask(request);
+        if (response.status < 500 || response.status == 501 || tries == most_probe_tries) return response;
+      } catch (const io::Error& error) {
+        if (tries == most_probe_tries || lab_.server_trouble())
+          throw Lacks(fmt::format("gives no answer to {} ({})", what, error.what()));
+      }
+    }
+  }
+
+  [[noreturn]] static void answers(const Response& response, std::string_view what) {
+    throw Lacks(fmt::format("answers {} with {}", what, wire::describe_status(response)));
+  }
+
+  Response must_succeed(const Request& request, std::string_view what) {
+    Response response = send(request, what);
+    if (!response.ok()) answers(response, what);
+    return response;
+  }
+
+  void must_refuse(const Request& request, std::string_view what) {
+    const Response response = send(request, what);
+    if (response.status / 100 != 4) answers(response, what);
+  }
+
+  void must_hold(const Content& content, std::string_view after) {
+    const Response response = send({"GET", target()}, "a GET");
+    if (!response.ok() || response.body != content)
+      throw Lacks(fmt::format("loses or alters the object after {}", after));
+  }
+
+  std::string store() { return must_succeed({"PUT", target(), {}, old_}, "a PUT").headers.get("etag").value_or("*"); }
+
+  void start_upload(std::string_view what) {
+    upload_ = wire::xml_value(must_succeed({"POST", target({{"uploads", ""}})}, what).body, "UploadId");
+  }
+
+  std::string part_target(std::uint64_t number) const {
+    return target({{"partNumber", std::to_string(number)}, {"uploadId", upload_}});
+  }
+
+  wire::CompletedPart send_part(std::uint64_t number, const Content& bytes, std::string_view what) {
+    return {number, must_succeed({"PUT", part_target(number), {}, bytes}, what).headers.get("etag").value_or("")};
+  }
+
+  void complete_upload(const std::vector<wire::CompletedPart>& parts, const Content& whole, std::string_view what) {
+    must_succeed({"POST", target({{"uploadId", upload_}}), {}, wire::format_completion(parts)}, what);
+    upload_.clear();
+    must_hold(whole, what);
+  }
+
+  void upload(const std::vector<std::pair<std::uint64_t, Content>>& parts, const Content& whole,
+              std::string_view what) {
+    start_upload(what);
+    std::vector<wire::CompletedPart> done;
+    for (const auto& [number, bytes] : parts) {
+      if (!done.empty() && done.back().number == number) done.pop_back();
+      done.push_back(send_part(number, bytes, what));
+    }
+    complete_upload(done, whole, what);
+  }
+
+  void must_select(const Request& get, const Content& expected, std::string_view what) {
+    const Response response = must_succeed(get, what);
+    if (response.status != 206) answers(response, what);
+    if (response.body != expected || !response.headers.has("content-range"))
+      throw Lacks(fmt::format("answers {} with other bytes than it selects, or with no Content-Range", what));
+  }
+
+  void read_range(const std::string& range, const Content& expected, std::string_view what) {
+    store();
+    must_select({"GET", target(), {{{"Range", range}}}}, expected, what);
+  }
+
+  void read_part() {
+    const Content first = Content::payload(3, smallest_s3_part);
+    Content whole = first;
+    whole.append(new_);
+    upload({{1, first}, {2, new_}}, whole, "a multipart upload");
+    must_select({"GET", target({{"partNumber", "2"}})}, new_, "a GET of one part");
+  }
+
+  void read_missing_part() {
+    upload({{1, old_}}, old_, "a multipart upload");
+    must_refuse({"GET", target({{"partNumber", "3"}})}, "a partNumber past the last part");
+  }
+
+  void condition(const std::string& method, const std::string& header, unsigned refusal) {
+    const std::string etag = store();
+    const bool put = method == "PUT";
+    const std::string fails = header == "If-Match" ? other_etag : put ? "*" : etag;
+    const std::string what = fmt::format("a {} whose {} fails", method, header);
+    const Response response = send({method, target(), {{{header, fails}}}, put ? new_ : Content()}, what);
+    if (response.status != refusal) answers(response, what);
+    if (header == "If-Match")
+      must_succeed({method, target(), {{{header, etag}}}, put ? old_ : Content()}, "an If-Match that holds");
+    must_hold(old_, what);
+  }
+
+  Request put_with(const wire::ChecksumKind& kind, const Content& summed) const {
+    return {"PUT", target(), {{{std::string(kind.header), wire::checksum(kind.name, summed)}}}, new_};
+  }
+
+  void right_checksum(const wire::ChecksumKind& kind) {
+    const std::string what = fmt::format("a right {} checksum", kind.name);
+    must_succeed(put_with(kind, new_), what);
+    must_hold(new_, what);
+  }
+
+  void wrong_checksum(const wire::ChecksumKind& kind) {
+    const std::string what = fmt::format("a wrong {} checksum", kind.name);
+    store();
+    must_refuse(put_with(kind, old_), what);
+    must_hold(old_, what);
+  }
+
+  void wrong_part_checksum(const wire::ChecksumKind& kind) {
+    start_upload("a multipart upload");
+    const wire::CompletedPart good = send_part(1, old_, "a multipart upload");
+    Request again = put_with(kind, old_);
+    again.target = part_target(1);
+    must_refuse(again, fmt::format("a part with a wrong {} checksum", kind.name));
+    complete_upload({good}, old_, "the completion of an upload in which it has refused a second copy of a part");
+  }
+
+  void copy() {
+    store();
+    const std::string source = target();
+    key_ += "-copy";
+    must_succeed({"PUT", target(), {{{"x-amz-copy-source", source}}}}, "a CopyObject");
+    must_hold(old_, "a CopyObject");
+  }
+
+  // A server that does not know the sub-resource may take the request for a GET of the object, with or without a token.
+  void tagging() {
+    store();
+    if (send({"GET", target({{"tagging", ""}})}, "a request for tags").body == old_)
+      throw Lacks("sends the object in answer to a request for its tags");
+  }
+
+  void put_to_missing_bucket() {
+    const std::string bucket = lab_.prefix + "-absent";
+    const std::string what = "a PUT to a bucket that does not exist";
+    const Response response = send({"PUT", wire::make_target(bucket, "k"), {}, new_}, what);
+    if (response.ok()) {
+      const io::Shield shield;
+      send({"DELETE", wire::make_target(bucket, "k")}, "a DELETE");
+      send({"DELETE", wire::make_target(bucket)}, "a DELETE");
+    }
+    if (response.status / 100 != 4) answers(response, what);
+  }
+
+  Lab& lab_;
+  std::string key_;
+  std::string upload_;  // The id of an upload that is still open.
+  const Content old_ = Content::payload(1, 1000);
+  const Content new_ = Content::payload(2, 900);
+};
+
+void add_features(const vector::Step& step, std::set<S3Feature>& features) {
+  const auto need = [&](bool condition, FeatureKind kind, const std::string& algorithm = "") {
+    if (condition) features.insert({kind, algorithm});
+  };
+  const bool get = step.verb == Verb::get;
+  const bool put = step.verb == Verb::put;
+  const bool if_match = !step.if_match.empty() || step.headers.has("if-match");
+  const bool if_none_match = !step.if_none_match.empty() || step.headers.has("if-none-match");
+  need(!step.parts.empty() || step.operation == "create", FeatureKind::multipart_upload);
+  need(get && (step.span || !step.range.empty()), FeatureKind::range);
+  need(get && step.range.starts_with("bytes=-"), FeatureKind::suffix_range);
+  need(get && step.part != 0, FeatureKind::part_number);
+  need(get && if_match, FeatureKind::get_if_match);
+  need(get && if_none_match, FeatureKind::get_if_none_match);
+  need(put && if_match, FeatureKind::put_if_match);
+  need(put && if_none_match, FeatureKind::put_if_none_match);
+  need(!step.checksum.empty(), FeatureKind::checksum, step.checksum);
+  need(!step.checksum.empty() && step.wrong_checksum, FeatureKind::checksum_check, step.checksum);
+  need(!step.checksum.empty() && step.wrong_checksum && step.part != 0, FeatureKind::part_checksum_check,
+       step.checksum);
+  need(step.operation == "copy", FeatureKind::copy);
+  need(step.operation == "tagging", FeatureKind::tagging);
+  need(put && step.missing_bucket, FeatureKind::bucket_check);
+  need(step.missing_upload, FeatureKind::upload_check);
+}
+
+}  // namespace
+
+std::set<S3Feature> s3_features_of(const vector::Vector& vector) {
+  std::set<S3Feature> features;
+  std::map<std::string, std::set<std::uint64_t>> parts;  // The numbers that have been sent, by key.
+  for (const vector::Step* step : vector.all_steps()) {
+    add_features(*step, features);
+    std::set<std::uint64_t>& sent = parts[step->key];
+    for (std::size_t number = 1; number <= step->parts.size(); ++number) sent.insert(number);
+    if (step->part != 0 && step->verb == Verb::get && !sent.contains(step->part))
+      features.insert({FeatureKind::part_number_check});
+    // A part that is sent again and fails, as many vectors intend, replaces nothing.
+    const bool succeeds = step->window.flaw == vector::WindowSpec::Flaw::none && !vector.expect.contains(step->label);
+    if (step->part != 0 && step->verb == Verb::put && !sent.insert(step->part).second && succeeds)
+      features.insert({FeatureKind::replaced_part});
+    if (vector.part_size && step->verb == Verb::put) features.insert({FeatureKind::multipart_upload});
+    if (vector.part_size && step->verb == Verb::get) features.insert({FeatureKind::range});
+  }
+  for (const auto& [key, sent] : parts) {
+    if (!sent.empty() && *sent.rbegin() != sent.size()) features.insert({FeatureKind::sparse_parts});
+  }
+  return features;
+}
+
+std::map<S3Feature, std::string> survey_s3(Lab& lab, const std::set<S3Feature>& features) {
+  std::map<S3Feature, std::string> lacking;
+  for (const S3Feature& feature : features) {
+    try {
+      FeatureProbe(lab).run(feature);
+    } catch (const Lacks& lacks) {
+      lacking[feature] = lab.redacted(fmt::format("without a token, the server {}", lacks.what()));
+      const auto trouble = lab.server_trouble();
+      if (trouble && lab.options.launch.empty())
+        throw io::Error(fmt::format("{}, and then {}", lacking[feature], *trouble));
+      if (trouble) lab.restart_server();
+    }
+  }
+  return lacking;
+}
+
+}  // namespace objwire::run

@@ -1,0 +1,20 @@
+#include "proxy/pending_request.hpp"
+
+#include <algorithm>
+
+namespace objwire::run {
+
+using vector::HttpFault;
+using vector::NicFault;
+
+bool PendingRequest::is_held() const {
+  return step->nic && (step->nic->action == NicFault::Action::hold || step->nic->action == NicFault::Action::hold_last);
+}
+
+bool PendingRequest::pauses() const {
+  return is_held() || std::ranges::any_of(step->faults, [](const HttpFault& fault) {
+           return fault.request == HttpFault::Request::stall || fault.response == HttpFault::Response::stall;
+         });
+}
+
+}  // namespace objwire::run

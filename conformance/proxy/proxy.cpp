@@ -1,0 +1,267 @@
+#include "proxy/proxy.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bindings/cuobject/reply.hpp"
+#include "bindings/cuobject/token.hpp"
+#include "wire/digest.hpp"
+#include "wire/text.hpp"
+
+namespace objwire::run {
+namespace {
+
+using trace::Signing;
+using vector::HttpFault;
+
+constexpr int idle_limit_ms = 660'000;  // Longer than any client's time-out may be.
+constexpr std::size_t most_requests = 5000;
+
+Signing signing_of(const trace::Request& request, const wire::Credentials& credentials, const Spelling& spelling) {
+  switch (wire::verify(request, credentials, std::time(nullptr))) {
+    case wire::Verification::anonymous: return Signing::anonymous;
+    case wire::Verification::unknown_key: return Signing::unknown_key;
+    case wire::Verification::wrong: return Signing::wrong;
+    case wire::Verification::expired: return Signing::expired;
+    case wire::Verification::valid: break;
+  }
+  const std::string_view header = spelling.token_header.empty() ? wire::token_header : spelling.token_header;
+  const bool exposed = request.headers.has(header) && !wire::parse_authorization(request)->covers(header);
+  return exposed ? Signing::token_unsigned : Signing::valid;
+}
+
+bool aims_at(const HttpFault& fault, const trace::Request& request, const wire::S3Request& s3) {
+  if (s3.operation == wire::Operation::control) return aims_at_control(fault, request);
+  if (fault.on == "create") return s3.operation == wire::Operation::create_upload;
+  if (fault.on == "complete") return s3.operation == wire::Operation::complete_upload;
+  if (fault.on == "any") return true;
+  return s3.is_transfer() &&
+         (fault.on == "transfer" || fault.on == (request.headers.has(wire::token_header) ? "token" : "plain"));
+}
+
+trace::Response own_answer(const HttpFault& fault) {
+  if (!fault.code.empty()) return wire::error_response(fault.status.value_or(500), fault.code);
+  return {200, {{{"ETag", "\"0123456789abcdef0123456789abcdef\""}}}};
+}
+
+void rewrite(trace::Response& response, const HttpFault& fault) {
+  reword_answer(response, fault);
+  response.status = fault.status.value_or(response.status);
+  for (const std::string& name : fault.remove) response.headers.erase(name);
+  for (const auto& [name, value] : fault.set.fields) response.headers.set(name, value);
+  if (const auto count = wire::count_of(response); count && fault.count_off_by != 0) {
+    response.headers.set(wire::count_header, std::to_string(*count + fault.count_off_by));
+  }
+  if (fault.body) response.body = trace::Content::payload(0, *fault.body);
+  if (fault.body && !fault.set.has("content-length")) response.headers.erase("content-length");
+}
+
+// All of the head and half of the body, or half of a head that has no body.
+std::string first_half(const trace::Response& response) {
+  std::string text = fmt::format("HTTP/1.1 {} Cut\r\n", response.status);
+  for (const auto& [name, value] : response.headers.fields) {
+    if (trace::lower(name) != "content-length") text += name + ": " + value + "\r\n";
+  }
+  if (response.body.empty()) return text;
+  return text + fmt::format("Content-Length: {}\r\n\r\n", response.body.size()) +
+         response.body.slice(0, response.body.size() / 2).str();
+}
+
+}  // namespace
+
+Proxy::Proxy(Lab& lab, Recorder& recorder, Upstream& upstream, Arm arm)
+    : lab_(lab),
+      recorder_(recorder),
+      upstream_(upstream),
+      arm_(std::move(arm)),
+      server_({"127.0.0.1", 0}, [this](io::HttpConnection& connection) { serve(connection); }) {}
+
+Proxy::~Proxy() { closing_ = true; }
+
+void Proxy::enter(PendingRequest& flight) {
+  const std::lock_guard lock(mutex_);
+  running_.push_back(&flight);
+}
+
+void Proxy::leave(PendingRequest& flight) {
+  const std::lock_guard lock(mutex_);
+  std::erase(running_, &flight);
+}
+
+bool Proxy::carrying(const PendingRequest& flight) {
+  const std::lock_guard lock(mutex_);
+  return carried_[&flight] > 0;
+}
+
+void Proxy::rotate(const wire::Credentials& credentials) {
+  const std::lock_guard lock(mutex_);
+  rotated_ = credentials;
+}
+
+void Proxy::serve(io::HttpConnection& connection) {
+  // A token PUT that announces a body may never send one, so it is judged by its head.
+  struct Bodiless {
+    trace::Request head;
+  };
+  const auto on_head = [&](const trace::Request& head) {
+    connection.limit_bodies(upstream_.body_limit());
+    const bool announces =
+        head.headers.has("transfer-encoding") || head.headers.get("content-length").value_or("0") != "0";
+    if (announces && lab_.spelling.usual(head).headers.has(wire::token_header) && wire::classify(head).is_put())
+      throw Bodiless{head};
+  };
+  try {
+    while (auto request = connection.read_request(io::after(io::Milliseconds(idle_limit_ms)), on_head)) {
+      ProxiedRequest proxied = admit(*request);
+      const auto count_out = [this](PendingRequest* flight) {
+        const std::lock_guard lock(mutex_);
+        --carried_[flight];
+      };
+      const std::unique_ptr<PendingRequest, decltype(count_out)> counted(proxied.flight, count_out);
+      if (!relay(proxied, connection) || !connection.reusable()) return;
+    }
+  } catch (const Bodiless& put) {
+    const ProxiedRequest proxied = admit(put.head);
+    const std::lock_guard lock(mutex_);
+    --carried_[proxied.flight];
+  }
+}
+
+Proxy::ProxiedRequest Proxy::admit(const trace::Request& request) {
+  ProxiedRequest proxied{.request = lab_.spelling.usual(request)};
+  proxied.s3 = wire::classify(proxied.request);
+  proxied.signing = signing_of(request, lab_.credentials, lab_.spelling);
+  const std::lock_guard lock(mutex_);
+  if (rotated_) {
+    proxied.resign = signing_of(request, *rotated_, lab_.spelling) == Signing::valid;
+    proxied.signing = proxied.resign                      ? Signing::valid
+                      : proxied.signing == Signing::valid ? Signing::superseded
+                                                          : proxied.signing;
+  }
+  const bool reads = proxied.request.method == "GET" || proxied.request.method == "HEAD";
+  for (PendingRequest* flight : running_) {
+    using Verb = vector::Step::Verb;
+    const Verb verb = flight->step->verb;
+    // A batch may fall back to GETs, but a get of the same key comes first.
+    const bool may_read = verb == Verb::get || (verb == Verb::batch && proxied.flight == nullptr);
+    if (flight->key == proxied.s3.key && (reads ? may_read : verb == Verb::put)) proxied.flight = flight;
+    if (is_reading_of(*flight->step, proxied.request)) proxied.flight = flight;
+    // A control request names no key, so it goes to a call that has a fault for it.
+    if (std::ranges::any_of(flight->step->faults, [&](auto& fault) { return aims_at_control(fault, proxied.request); }))
+      proxied.flight = flight;
+  }
+  proxied.fault = fault_for(proxied);
+  proxied.asked = recorder_.with([&](trace::Trace& trace) {
+    if (trace.asked.size() >= most_requests) throw io::Error("the client has sent too many requests");
+    body_bytes_ += request.body.size();
+    if (body_bytes_ > upstream_.total_body_limit()) throw io::Error("the client has sent too many bytes");
+    const bool trapped = proxied.flight != nullptr && proxied.flight->step->nic;
+    trace.asked.push_back({.step = proxied.flight != nullptr ? proxied.flight->step->label : "",
+                           .request = proxied.request,
+                           .signing = proxied.signing,
+                           .sent = lab_.stamp(),
+                           .disturbed = proxied.fault != nullptr || trapped});
+    return trace.asked.size() - 1;
+  });
+  ++carried_[proxied.flight];
+  return proxied;
+}
+
+const HttpFault* Proxy::fault_for(const ProxiedRequest& proxied) {
+  if (proxied.flight == nullptr) return nullptr;
+  const HttpFault* chosen = nullptr;
+  for (const HttpFault& fault : proxied.flight->step->faults) {
+    if (!aims_at(fault, proxied.request, proxied.s3)) continue;
+    const unsigned earlier = matches_[{proxied.flight, &fault}]++;
+    if (chosen == nullptr && earlier >= fault.skip && earlier - fault.skip < fault.times.value_or(UINT32_MAX))
+      chosen = &fault;
+  }
+  if (chosen != nullptr) proxied.flight->faulted = true;
+  return chosen;
+}
+
+void Proxy::stall(PendingRequest& flight) {
+  flight.stalled = true;
+  io::poll_until(io::after(io::Milliseconds(idle_limit_ms)), [&] { return flight.released || closing_; });
+}
+
+std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
+  trace::Request request = proxied.request;
+  if (proxied.fault != nullptr && proxied.fault->request == HttpFault::Request::strip_token) {
+    request.headers.erase(wire::token_header);
+    proxied.resign = true;
+  }
+  // The client signed for the proxy's address, and for a token header that the suite's own server does not read.
+  const bool readdressed = !lab_.spelling.domain.empty();
+  const bool respelled = !lab_.endpoint && !lab_.spelling.token_header.empty();
+  if (proxied.signing == Signing::valid && (readdressed || respelled)) {
+    request.headers.erase("host");
+    proxied.resign = true;
+  }
+  if (proxied.resign) upstream_.sign(request);
+  trace::Exchange exchange{.step = proxied.flight != nullptr ? proxied.flight->step->label : "client",
+                           .request = request,
+                           .signing = proxied.signing == Signing::superseded ? Signing::valid : proxied.signing,
+                           .disturbed = proxied.fault != nullptr};
+  if (const auto token = token_in(request)) {
+    exchange.ring = ring_in(request);
+    exchange.window = {.segments = token->segments, .target = connections_.target_of(*token)};
+    const vector::Step* step = proxied.flight != nullptr ? proxied.flight->step : nullptr;
+    if (step != nullptr && step->nic && step->nic->action != vector::NicFault::Action::refuse_registration) {
+      exchange.disturbed = true;
+      if (proxied.flight->trap == 0) arm_(*proxied.flight, *exchange.window);
+    }
+  }
+  const std::size_t index = upstream_.open(exchange);
+  auto response = upstream_.send(index);
+  if (response) connections_.note(request, *response);
+  if (lab_.endpoint) upstream_.look_up(index);
+  if (proxied.fault != nullptr && proxied.fault->request == HttpFault::Request::duplicate)
+    response = upstream_.send(upstream_.open(exchange));
+  if (lab_.endpoint && exchange.window && !exchange.disturbed && response && !response->ok() && proxied.s3.is_get()) {
+    const std::size_t twin = upstream_.twin(exchange, {});
+    recorder_.with([&](trace::Trace& trace) { trace.served[index].twin = twin; });
+  }
+  // The client's next attempt would hide what a failed one left behind.
+  if (lab_.endpoint && exchange.window && response && !response->ok() &&
+      proxied.s3.operation == wire::Operation::put_object) {
+    upstream_.audit(proxied.s3.key);
+  }
+  if (response && proxied.fault != nullptr && proxied.fault->add_checksum) {
+    const auto whole = upstream_.recorded(upstream_.audit(proxied.s3.key)).response;
+    if (whole && response->status == 200)
+      response->headers.set("x-amz-checksum-crc32", wire::checksum("crc32", whole->body));
+  }
+  return response;
+}
+
+bool Proxy::relay(ProxiedRequest& proxied, io::HttpConnection& connection) {
+  const HttpFault none;
+  const HttpFault& fault = proxied.fault != nullptr ? *proxied.fault : none;
+  if (fault.request == HttpFault::Request::drop) return false;
+  if (fault.request == HttpFault::Request::stall) stall(*proxied.flight);
+  if (closing_) return false;
+  std::optional<trace::Response> response =
+      fault.request == HttpFault::Request::answer ? own_answer(fault) : forward(proxied);
+  if (!response || fault.response == HttpFault::Response::drop) return false;
+  rewrite(*response, fault);
+  if (fault.response == HttpFault::Response::stall) stall(*proxied.flight);
+
+  const io::Deadline deadline = lab_.answer_deadline();
+  if (fault.response == HttpFault::Response::cut || fault.response == HttpFault::Response::garbage) {
+    connection.socket().send(
+        fault.response == HttpFault::Response::cut ? first_half(*response) : "200 it is done\r\n\r\n", deadline);
+    return false;
+  }
+  // What comes after the client has hung up is lost to it.
+  if (connection.socket().peer_closed()) return false;
+  recorder_.with([&](trace::Trace& trace) {
+    trace.asked[proxied.asked].response = response;
+    trace.asked[proxied.asked].answered = lab_.stamp();
+  });
+  connection.send(*response, proxied.request.method == "HEAD", deadline);
+  return trace::lower(response->headers.get("connection").value_or("")) != "close";
+}
+
+}  // namespace objwire::run

@@ -1,0 +1,64 @@
+// Stands between a client and its server: records both sides, and injects the faults that a step names.
+#pragma once
+
+#include "io/tcp_server.hpp"
+#include "proxy/pending_request.hpp"
+#include "proxy/proxy_control.hpp"
+#include "proxy/upstream.hpp"
+
+namespace objwire::run {
+
+class Proxy {
+ public:
+  /// Arms a step's NIC fault for the first window that its call offers.
+  using Arm = std::function<void(PendingRequest&, const trace::Window&)>;
+
+  Proxy(Lab& lab, Recorder& recorder, Upstream& upstream, Arm arm);
+  ~Proxy();
+
+  std::string url() const { return server_.address().url(); }
+
+  /// Requests for a flight's key are its own between these two calls.
+  void enter(PendingRequest& flight);
+  void leave(PendingRequest& flight);
+  /// Whether a request of the flight is still on its way through.
+  bool carrying(const PendingRequest& flight);
+  /// The client should sign with these from now on.
+  void rotate(const wire::Credentials& credentials);
+
+ private:
+  /// One request on its way through.
+  struct ProxiedRequest {
+    trace::Request request;
+    wire::S3Request s3;
+    std::size_t asked = 0;
+    trace::Signing signing = trace::Signing::valid;
+    bool resign = false;
+    PendingRequest* flight = nullptr;
+    const vector::HttpFault* fault = nullptr;
+  };
+
+  void serve(io::HttpConnection& connection);
+  ProxiedRequest admit(const trace::Request& request);
+  const vector::HttpFault* fault_for(const ProxiedRequest& proxied);
+  /// Returns whether the connection goes on.
+  bool relay(ProxiedRequest& proxied, io::HttpConnection& connection);
+  std::optional<trace::Response> forward(ProxiedRequest& proxied);
+  void stall(PendingRequest& flight);
+
+  Lab& lab_;
+  Recorder& recorder_;
+  Upstream& upstream_;
+  Arm arm_;
+  Connections connections_;
+  std::mutex mutex_;
+  std::vector<PendingRequest*> running_;
+  std::map<const PendingRequest*, int> carried_;
+  std::map<std::pair<const PendingRequest*, const vector::HttpFault*>, unsigned> matches_;
+  std::optional<wire::Credentials> rotated_;
+  std::uint64_t body_bytes_ = 0;
+  std::atomic<bool> closing_ = false;
+  io::TcpServer server_;
+};
+
+}  // namespace objwire::run

@@ -1,0 +1,236 @@
+#include "proxy/upstream.hpp"
+
+#include <fmt/core.h>
+
+#include "bindings/cuobject/reply.hpp"
+#include "bindings/ow1/control.hpp"
+#include "bindings/ow1/reads.hpp"
+#include "wire/text.hpp"
+
+namespace objwire::run {
+
+using trace::Signing;
+
+namespace {
+
+// The specification gives two control requests time limits of their own, which hold even while an operation is held.
+std::optional<io::Milliseconds> own_time_limit(const Lab& lab, const trace::Request& request) {
+  if (request.target != wire::control_path) return std::nullopt;
+  const control::BodyUnion body = wire::parse_message(request.body).body;
+  if (const auto* fence = body.AsFence()) return io::Milliseconds(fence->wait_ms) + lab.scaled(5000);  // FEN-4
+  if (body.AsCloseQueue() != nullptr) return lab.scaled(10'000);                                       // QUE-2
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Upstream::expect_payload(std::uint64_t size) {
+  const std::lock_guard lock(mutex_);
+  largest_payload_ = std::max(largest_payload_.load(), size);
+  all_payloads_ += size;
+}
+
+std::uint64_t Upstream::body_limit() const { return 2 * largest_payload_ + (16 << 20); }
+std::uint64_t Upstream::total_body_limit() const { return 16 * all_payloads_ + (128 << 20); }
+
+void Upstream::limit(io::HttpConnection& connection, io::Deadline deadline, bool extends) {
+  // Each hold ends within the answer limit, so only a long series of them could reach this.
+  const io::Clock::duration longest_extension = 6 * lab_.answer_limit();
+  const auto extension = [=, this, held_before = lab_.holds.total()] {
+    on_overdue_();
+    return deadline + std::min(lab_.holds.total() - held_before, longest_extension);
+  };
+  connection.extend_waits(extends ? std::function<io::Deadline()>(extension) : nullptr);
+  connection.limit_bodies(body_limit());
+}
+
+void Upstream::sign(trace::Request& request, Signing signing) const {
+  const Spelling spelling = own_ == nullptr ? lab_.spelling : Spelling();
+  if (!request.headers.has("host"))
+    request.headers.add("Host", lab_.endpoint ? spelling.host_for(request, lab_.endpoint->authority()) : "localhost");
+  if (signing == Signing::anonymous) return;
+  wire::Credentials credentials = lab_.credentials;
+  if (signing == Signing::wrong) credentials.secret_key = "not-the-secret";
+  if (signing == Signing::unknown_key) credentials.access_key = fresh_credentials().access_key;
+  const auto token = signing == Signing::token_unsigned ? request.headers.get(wire::token_header) : std::nullopt;
+  if (token) request.headers.erase(wire::token_header);
+  constexpr std::time_t two_days = 172'800;
+  spelling.sign(request, credentials, std::time(nullptr) - (signing == Signing::expired ? two_days : 0));
+  if (token) request.headers.set(wire::token_header, *token);
+}
+
+void Upstream::restart() {
+  const std::lock_guard gate(restarting_);
+  recorder_.remark("the server is killed, and starts again");
+  recorder_.with([&](trace::Trace& trace) {
+    trace.restarts.push_back(lab_.stamp());
+    for (std::size_t index = 0; index < trace.served.size(); ++index) {
+      if (trace.served[index].response) continue;
+      trace.served[index].disturbed = true;
+      abandon(index);
+    }
+  });
+  own_ != nullptr ? own_->restart() : lab_.restart_server();
+}
+
+std::size_t Upstream::open(trace::Exchange exchange) {
+  const std::lock_guard gate(restarting_);
+  return recorder_.with([&](trace::Trace& trace) {
+    exchange.sent = lab_.stamp();
+    trace.served.push_back(std::move(exchange));
+    return trace.served.size() - 1;
+  });
+}
+
+trace::Exchange Upstream::recorded(std::size_t index) {
+  return recorder_.with([&](trace::Trace& trace) { return trace.served.at(index); });
+}
+
+void Upstream::abandon(std::size_t index) {
+  const std::lock_guard lock(mutex_);
+  abandoned_.insert(index);
+}
+
+std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnection* connection) {
+  const trace::Request request = recorded(index).request;
+  std::optional<trace::Response> response;
+  std::optional<std::string> problem;
+  trace::Stamp answered = trace::never;
+  const auto on_head = [&](const trace::Response& head) {
+    answered = lab_.stamp();
+    // A success reply that announces a body may never send one.
+    return !wire::has_success_reply(head) || request.method != "GET" || !head.ok() ||
+           head.headers.get("content-length").value_or("0") == "0";
+  };
+  try {
+    if (own_ != nullptr) {
+      on_head(response.emplace(own_->handle(request)));
+    } else {
+      const auto own_limit = own_time_limit(lab_, request);
+      const io::Deadline deadline = io::after(own_limit.value_or(lab_.answer_limit()));
+      std::optional<io::HttpConnection> fresh;
+      if (connection == nullptr) connection = &fresh.emplace(io::Socket::connect(*lab_.endpoint, deadline));
+      limit(*connection, deadline, !own_limit);
+      response = connection->round_trip(lab_.spelling.spelled(request), deadline, on_head);
+    }
+    note_upload(request, *response);
+  } catch (const io::CutShort& error) {
+    // The head still shows what the server claimed. A GET's claim is judged by the body that is missing.
+    if (wire::token_of(request).kind != wire::TokenKind::absent) response = error.partial;
+    problem = fmt::format("the response's body never ended ({})", error.what());
+    if (error.timed_out) hung_ = true;
+  } catch (const io::TimedOut&) {
+    const std::chrono::duration<double> allowed = own_time_limit(lab_, request).value_or(lab_.answer_limit());
+    problem = fmt::format("the server sent no response within {:g} s", allowed.count());
+    hung_ = true;
+  } catch (const io::Error& error) {
+    problem = error.what();
+  }
+  if (const std::lock_guard lock(mutex_); abandoned_.contains(index) && problem) {
+    problem.reset();
+    response.reset();
+  }
+  recorder_.with([&](trace::Trace& trace) {
+    trace::Exchange& exchange = trace.served[index];
+    exchange.response = response;
+    exchange.problem = problem;
+    exchange.answered = response ? answered : trace::never;
+  });
+  return response;
+}
+
+std::size_t Upstream::exchange(trace::Request request, const std::string& step, Signing signing) {
+  sign(request, signing);
+  const std::size_t index = open({.step = step, .request = std::move(request), .signing = signing});
+  send(index);
+  return index;
+}
+
+trace::Response Upstream::must(trace::Request request, const std::string& step) {
+  const std::string_view operation = name(wire::classify(request).operation);
+  const auto response = recorded(exchange(std::move(request), step)).response;
+  if (response && response->ok()) return *response;
+  const std::string what = fmt::format("a plain {} that sets the case up got {}", operation,
+                                       response ? wire::describe_status(*response) : "no response");
+  if (response && (response->status == 501 || response->status == 503)) throw Skip(what, response->status == 503);
+  throw io::Error(what);
+}
+
+std::size_t Upstream::audit(const std::string& key) {
+  return exchange({"GET", wire::make_target(lab_.bucket, key), {{{"x-amz-checksum-mode", "ENABLED"}}}});
+}
+
+std::size_t Upstream::twin(const trace::Exchange& original, const trace::Content& payload) {
+  trace::Request request = original.request;
+  const auto parsed = wire::token_of(original.request);
+  std::erase_if(request.headers.fields, [&](const auto& field) {
+    const std::string name = trace::lower(field.first);
+    return name.starts_with("x-amz-rdma-") || name == "content-length" || name == "transfer-encoding" ||
+           name == "authorization" || name == "expect" || name == wire::payload_hash_header ||
+           (name == "content-md5" && field.second == wire::put_guard && parsed.is_ow1());
+  });
+  const auto& token = parsed.token;
+  if (wire::classify(request).is_put()) {
+    request.body = payload;
+    if (token && !token->content_md5.empty()) request.headers.set("content-md5", wire::base64(token->content_md5));
+  }
+  return exchange(request, "twin", original.signing == Signing::token_unsigned ? Signing::valid : original.signing);
+}
+
+void Upstream::look_up(std::size_t index) {
+  const trace::Exchange original = recorded(index);
+  if (original.request.target != wire::control_path || !original.response) return;
+  const control::BodyUnion request = wire::parse_message(original.request.body).body;
+  if (wire::fitting_states(request, wire::answer_of(*original.response).body) == nullptr) return;
+  std::map<std::pair<std::string, std::string>, std::size_t> asked;
+  std::vector<std::size_t> look_ups;
+  for (const wire::Objects& objects = wire::reading_in(request)->objects; const auto& object : objects) {
+    // The judge needs no GET for a bucket that no path could name.
+    const bool nameable = object->bucket.find('/') == std::string::npos;
+    const trace::Request get =
+        wire::get_request(nameable ? *object : control::ObjectT{{}, lab_.prefix + "-absent", object->key});
+    const auto [place, is_new] = asked.try_emplace({get.target, object->if_match});
+    if (is_new) place->second = exchange(get, "twin");
+    look_ups.push_back(place->second);
+  }
+  recorder_.with([&](trace::Trace& trace) { trace.served[index].look_ups = look_ups; });
+}
+
+void Upstream::note_upload(const trace::Request& request, const trace::Response& response) {
+  const wire::S3Request s3 = wire::classify(request);
+  const wire::Outcome outcome = wire::outcome_of(response);
+  const bool has_payload =
+      outcome == wire::Outcome::rdma || (outcome == wire::Outcome::ignored && !request.body.empty());
+  if (!response.ok()) return;
+  const std::lock_guard lock(mutex_);
+  if (s3.operation == wire::Operation::create_upload) {
+    uploads_[s3.key] = {wire::xml_value(response.body, "UploadId"), {}};
+    open_uploads_[uploads_[s3.key].id] = s3.key;
+  } else if (s3.operation == wire::Operation::upload_part && has_payload) {
+    uploads_[s3.key].etags[s3.part_number()] = response.headers.get("etag").value_or("");
+  } else if (s3.operation == wire::Operation::complete_upload || s3.operation == wire::Operation::abort_upload) {
+    open_uploads_.erase(s3.parameter("uploadId"));
+  }
+}
+
+Upstream::Upload Upstream::upload(const std::string& key) {
+  const std::lock_guard lock(mutex_);
+  if (!uploads_.contains(key)) throw Skip("no multipart upload was started");
+  return uploads_.at(key);
+}
+
+trace::Request Upstream::completion(const std::string& key) {
+  const Upload known = upload(key);
+  if (known.etags.empty()) throw Skip("the server took no part by RDMA");
+  std::vector<wire::CompletedPart> parts;
+  for (const auto& [number, etag] : known.etags) parts.push_back({number, etag});
+  return {"POST", wire::make_target(lab_.bucket, key, {{"uploadId", known.id}}), {}, wire::format_completion(parts)};
+}
+
+void Upstream::abort_uploads() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, key] : open_uploads_)
+    lab_.ask({"DELETE", wire::make_target(lab_.bucket, key, {{"uploadId", id}})});
+}
+
+}  // namespace objwire::run

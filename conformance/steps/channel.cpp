@@ -1,0 +1,72 @@
+#include "steps/channel.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "bindings/cuobject/reply.hpp"
+#include "wire/text.hpp"
+
+namespace objwire::run {
+namespace {
+
+using Flaw = vector::WindowSpec::Flaw;
+
+std::string edited(const wire::Token& token, const vector::TokenEdit& edit) {
+  const std::string valid = wire::to_text(token);
+  std::vector<std::string_view> fields = wire::split(valid, ':');
+  for (const auto& [position, replacement] : edit.fields) fields[position] = replacement;
+  std::string text = fmt::format("{}", fmt::join(fields, ":"));
+  if (edit.long_form) text += fmt::format(":{:016x}:{:016x}", token.segments[0].address, token.segments[0].length);
+  if (edit.upper_case)
+    std::ranges::transform(text, text.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
+  return reworded(text, edit);
+}
+
+class TextChannel final : public Channel {
+ public:
+  TextChannel(Lab& lab, const vector::WindowSpec& window) : end_(lab, window) {}
+
+  std::uint32_t offer(trace::Request& request, const std::vector<trace::Segment>& segments,
+                      const vector::Step& step) override {
+    wire::Token token{.dc = end_.address, .segments = segments};
+    request.headers.add(std::string(wire::token_header), edited(token, step.token));
+    token.segments[0].length /= 2;
+    if (step.token.twice) request.headers.add(std::string(wire::token_header), wire::to_text(token));
+    return end_.address.number;
+  }
+
+ private:
+  DcEnd end_;
+};
+
+}  // namespace
+
+std::unique_ptr<Channel> open_text_channel(Lab& lab, const vector::WindowSpec& window) {
+  return std::make_unique<TextChannel>(lab, window);
+}
+
+DcEnd::DcEnd(Lab& lab, const vector::WindowSpec& window) {
+  if (lab.devices.empty()) {
+    const std::string own = io::Socket::connect(*lab.endpoint, lab.answer_deadline()).local_host();
+    address.gid = wire::parse_gid(own).value_or(wire::Gid{});
+    return;
+  }
+  const auto& device = lab.devices.at(window.device);
+  address = target.emplace(device, family_for(*device, window), access_for(window)).address();
+  if (window.flaw == Flaw::dead_target) target.reset();
+}
+
+io::Family family_for(const io::Device& device, const vector::WindowSpec& window) {
+  return window.ipv6 || !device.address(io::Family::ipv4) ? io::Family::ipv6 : io::Family::ipv4;
+}
+
+io::RemoteAccess access_for(const vector::WindowSpec& window) {
+  return window.flaw == Flaw::closed_target ? io::RemoteAccess::none : io::RemoteAccess::both;
+}
+
+std::string reworded(const std::string& text, const vector::TokenEdit& edit) {
+  return edit.literal.value_or(edit.prefix + text.substr(0, edit.truncate.value_or(text.size())) + edit.suffix);
+}
+
+}  // namespace objwire::run

@@ -1,0 +1,36 @@
+// The way by which a server reaches the runner's memory, in one form of token.
+#pragma once
+
+#include <memory>
+
+#include "proxy/upstream.hpp"
+
+namespace objwire::run {
+
+/// Thread-safe.
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  /// Adds a token for the segments to the request, with whatever else this form needs. Returns the queue pair that the
+  /// server's operations will arrive at.
+  virtual std::uint32_t offer(trace::Request& request, const std::vector<trace::Segment>& segments,
+                              const vector::Step& step) = 0;
+};
+
+std::unique_ptr<Channel> open_text_channel(Lab& lab, const vector::WindowSpec& window);
+
+/// The DC target that a window asks for. With no fabric it names no queue pair, at the runner's own address.
+struct DcEnd {
+  DcEnd(Lab& lab, const vector::WindowSpec& window);
+
+  std::optional<io::DcTarget> target;
+  wire::QueuePairAddress address;
+};
+
+io::Family family_for(const io::Device& device, const vector::WindowSpec& window);
+io::RemoteAccess access_for(const vector::WindowSpec& window);
+/// A token's text, with the edits that apply to either encoding.
+std::string reworded(const std::string& text, const vector::TokenEdit& edit);
+
+}  // namespace objwire::run
