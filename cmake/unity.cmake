@@ -3,8 +3,6 @@
 
 set(alone
   conformance/io/http_tap.cpp
-  conformance/judge/client_reads.cpp
-  conformance/judge/live.cpp
   conformance/peers/client/request.cpp
   conformance/callers/adapter.cpp
   conformance/steps/windows.cpp

@@ -30,7 +30,14 @@ objwire_layer(suite_wire wire USES suite_trace suite_schema
 objwire_layer(suite_bindings bindings USES suite_wire PRIVATE flatbuffers::flatbuffers)
 objwire_layer(suite_io io USES suite_bindings objwire_nic_control PRIVATE Boost::headers OpenSSL::SSL PkgConfig::verbs)
 objwire_layer(suite_model model USES suite_bindings)
-objwire_layer(suite_judge judge USES suite_model PRIVATE nlohmann_json::nlohmann_json)
+objwire_layer(suite_rules rules USES suite_model)
+set(checkers "${CMAKE_BINARY_DIR}/generated/suite_rules/checkers_generated.h")
+add_custom_command(OUTPUT "${checkers}" DEPENDS rules/generate.cmake "${OBJWIRE_ROOT}/spec/rules.json" VERBATIM
+  COMMAND "${CMAKE_COMMAND}" "-DRULES=${OBJWIRE_ROOT}/spec/rules.json" "-DOUTPUT=${checkers}"
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/rules/generate.cmake")
+target_sources(suite_rules PRIVATE "${checkers}")
+target_include_directories(suite_rules PUBLIC "${CMAKE_BINARY_DIR}/generated/suite_rules")
+objwire_layer(suite_judge judge USES suite_rules PRIVATE nlohmann_json::nlohmann_json)
 objwire_layer(suite_vector vector USES suite_judge PRIVATE nlohmann_json::nlohmann_json)
 objwire_layer(suite_peers peers USES suite_io)
 objwire_layer(suite_mutants mutants USES suite_peers)
@@ -44,7 +51,7 @@ objwire_layer(suite_bench bench USES suite_run PRIVATE nlohmann_json::nlohmann_j
 objwire_layer(suite_report report USES suite_run suite_bench PRIVATE nlohmann_json::nlohmann_json)
 objwire_layer(suite_cli cli USES suite_report suite_watch PRIVATE CLI11::CLI11)
 objwire_precompile(suite_wire suite_io suite_judge suite_vector suite_peers suite_mutants suite_run suite_report
-  suite_watch suite_bench suite_bindings suite_model suite_lab suite_proxy suite_callers suite_steps
+  suite_watch suite_bench suite_bindings suite_model suite_rules suite_lab suite_proxy suite_callers suite_steps
   HEADERS <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map> <memory> <mutex> <optional>
           <set> <span> <string> <thread> <vector> <fmt/format.h>)
 # Every payload byte passes through these, so they are optimised in every build.

@@ -218,6 +218,12 @@ trace::Request Lab::outgoing(trace::Request request) const {
   return spelling.spelled(std::move(request));
 }
 
+trace::PlainFaults Lab::plain_faults() {
+  const std::lock_guard lock(plain_faults_mutex_);
+  if (!plain_faults_) plain_faults_ = find_plain_faults(*this);
+  return *plain_faults_;
+}
+
 trace::Response Lab::ask(trace::Request request) {
   wire::hash_payload(request);
   return io::fetch(*endpoint, outgoing(std::move(request)), answer_deadline());

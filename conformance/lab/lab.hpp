@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 
@@ -15,6 +16,7 @@
 #include "lab/hold_clock.hpp"
 #include "lab/launched_server.hpp"
 #include "lab/options.hpp"
+#include "lab/plain_faults.hpp"
 
 namespace objwire::run {
 
@@ -67,6 +69,9 @@ class Lab {
   /// Removes every object under `key_prefix`. Returns false if some may be left.
   bool remove_objects(const std::string& key_prefix);
 
+  /// The faults that the server under test has with no token. It is probed when this is first asked.
+  trace::PlainFaults plain_faults();
+
   /// What is wrong with the server, if it has died or no longer answers.
   std::optional<std::string> server_trouble();
   /// The process group of a launched server.
@@ -87,6 +92,8 @@ class Lab {
   std::uint32_t server_label_ = new_label();
   std::unique_ptr<LaunchedServer> server_;
   bool made_bucket_ = false;
+  std::mutex plain_faults_mutex_;
+  std::optional<trace::PlainFaults> plain_faults_;
 };
 
 }  // namespace objwire::run

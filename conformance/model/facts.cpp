@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "bindings/cuobject/lenient.hpp"
 #include "bindings/ow1/reads.hpp"
 #include "wire/text.hpp"
 
@@ -83,6 +84,39 @@ std::optional<std::string> View::answered_with(std::string_view header) const {
 }
 
 std::uint64_t View::window_size() const { return x.window ? x.window->size() : token.token ? token.token->size() : 0; }
+
+Prohibition View::prohibition() const {
+  if (!s3.is_transfer()) return Prohibition::not_a_transfer;
+  switch (x.signing) {
+    case Signing::token_unsigned: return Prohibition::token_unsigned;
+    case Signing::wrong:
+    case Signing::unknown_key:
+    case Signing::expired: return Prohibition::not_authenticated;
+    case Signing::anonymous: return Prohibition::anonymous;
+    default: break;
+  }
+  const bool is_bad = token.kind == TokenKind::malformed || token.kind == TokenKind::unknown_scheme;
+  return is_bad && !wire::has_one_meaning(x.request) ? Prohibition::bad_token : Prohibition::none;
+}
+
+std::string View::token_text() const { return wire::printable(asked_with(wire::token_header).value_or("missing")); }
+std::string View::count_text() const { return wire::printable(answered_with(wire::count_header).value_or("missing")); }
+std::string View::reply_text() const { return wire::printable(answered_with(wire::reply_header).value_or("missing")); }
+
+bool View::has_same_token(const View& other) const {
+  return asked_with(wire::token_header) == other.asked_with(wire::token_header);
+}
+
+bool View::has_reply() const { return answered_with(wire::reply_header).has_value(); }
+bool View::has_count() const { return answered_with(wire::count_header).has_value(); }
+bool View::has_success_reply() const { return x.response && wire::has_success_reply(*x.response); }
+std::optional<unsigned> View::reply() const { return x.response ? wire::reply_of(*x.response) : std::nullopt; }
+std::optional<std::uint64_t> View::count() const { return x.response ? wire::count_of(*x.response) : std::nullopt; }
+std::optional<std::string> View::inconsistency() const {
+  return wire::inconsistency(x.request, window_size(), *x.response);
+}
+bool View::is_in_doubt() const { return wire::leaves_in_doubt(x.request, window_size(), x.response); }
+std::string View::etag() const { return wire::bare_etag(answered_with("etag").value_or("")); }
 
 bool View::races(const View& other) const {
   return this != &other && x.sent < other.x.answered && other.x.sent < x.answered;

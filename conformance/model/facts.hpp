@@ -29,7 +29,10 @@ struct Reading {
   bool fits = false;  // Its answer is a BatchDone or a QueueOpened that fits it.
 };
 
-/// An exchange, decoded.
+/// The first reason for which a server may not act on a request's token.
+enum class Prohibition { none, not_a_transfer, token_unsigned, not_authenticated, anonymous, bad_token };
+
+/// An exchange, decoded. The rules know a dialect's headers and token only through this.
 struct View {
   const trace::Exchange& x;
   wire::S3Request s3;
@@ -52,6 +55,31 @@ struct View {
   std::optional<std::string> asked_with(std::string_view header) const { return x.request.headers.get(header); }
   std::optional<std::string> answered_with(std::string_view header) const;
   std::uint64_t window_size() const;
+  /// Whether it is a GetObject, PutObject or UploadPart with a token.
+  bool offers_transfer() const { return has_token() && s3.is_transfer(); }
+  /// The same, and it got a success reply.
+  bool is_rdma_get() const { return by_rdma() && s3.is_get(); }
+  bool is_rdma_put() const { return by_rdma() && s3.is_put(); }
+  Prohibition prohibition() const;
+
+  /// These three are the text as it was sent, safe to show, or "missing".
+  std::string token_text() const;
+  std::string count_text() const;
+  std::string reply_text() const;
+  bool has_same_token(const View& other) const;
+  bool has_reply() const;
+  bool has_count() const;
+  bool has_success_reply() const;
+  /// Nothing if it is absent or invalid.
+  std::optional<unsigned> reply() const;
+  std::optional<std::uint64_t> count() const;
+  /// Of a request that was served by RDMA: how its response contradicts itself or the request, if it does.
+  std::optional<std::string> inconsistency() const;
+  bool is_consistent_success() const { return by_rdma() && !inconsistency(); }
+  /// Whether a server may still access the window, going by the response.
+  bool is_in_doubt() const;
+  std::string etag() const;
+
   bool races(const View& other) const;
 
   /// How the server acted on the token, in words, if it did: by an access, a change to the window or a success reply.

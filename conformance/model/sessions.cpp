@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
+#include "model/history.hpp"
 #include "wire/digest.hpp"
 #include "wire/sigv4.hpp"
 #include "wire/text.hpp"
@@ -144,6 +146,33 @@ std::string typed_answer(const View& view) {
   const auto code = view.answered_with(wire::error_header);
   return fmt::format("{}, and {}", view.answer(),
                      code ? "the typed error " + wire::printable(*code, 64) : "no typed error");
+}
+
+bool is_passing_failure(const View& view) {
+  const unsigned status = view.status();
+  return status == 0 || status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
+bool has_guard(const View& view) { return wire::has_guard(view.x.request); }
+std::optional<std::string> instance_asked_of(const View& view) { return view.asked_with(wire::instance_header); }
+std::optional<std::string> instance_answering(const View& view) { return view.answered_with(wire::instance_header); }
+
+bool has_typed_form(const View& view, ErrorCode code) {
+  const trace::Response right = wire::typed_error(code);
+  return view.status() == right.status &&
+         view.answered_with(wire::reply_header) == right.headers.get(wire::reply_header);
+}
+
+bool has_wrong_md5(const View& put) {
+  const wire::Token* token = ow1_of(put);
+  const auto payload =
+      token != nullptr && put.s3.is_put() && !token->content_md5.empty() ? payload_of(put) : std::nullopt;
+  return payload && wire::digest("md5", *payload) != token->content_md5;
+}
+
+bool ends_disagree(const Access& access) {
+  return std::ranges::any_of(std::array{"packet sequence number", "two ends disagree", "connected to another"},
+                             [&](const char* reason) { return access.refusal.find(reason) != std::string::npos; });
 }
 
 std::string access_key_of(const View& view) {

@@ -25,6 +25,7 @@ struct Control {
   std::optional<ErrorCode> error() const;
   /// The answer, if it is a Welcome that opens a session.
   const control::WelcomeT* welcome() const;
+  bool is_hello() const { return request.body.AsHello() != nullptr; }
   bool is_clean() const;
   /// Whether it is a Fence that names this token.
   bool names(const wire::Token& token) const;
@@ -67,6 +68,19 @@ const wire::Token* ow1_of(const View& view);
 std::optional<ErrorCode> typed_error_of(const View& view);
 /// The answer, with its typed error.
 std::string typed_answer(const View& view);
+/// Whether a control request failed in a way that says nothing of the endpoint's extensions.
+bool is_passing_failure(const View& view);
+/// Whether the request has the PUT guard.
+bool has_guard(const View& view);
+/// The instance that the request names, and the one that its response names.
+std::optional<std::string> instance_asked_of(const View& view);
+std::optional<std::string> instance_answering(const View& view);
+/// Whether the status and the reply are those that go with this typed error.
+bool has_typed_form(const View& view, ErrorCode code);
+/// Whether the token's content_md5 is known not to be that of the window.
+bool has_wrong_md5(const View& put);
+/// Whether the two ends of an RC connection were not set up alike, going by the NIC's reason for failing the access.
+bool ends_disagree(const Access& access);
 std::string access_key_of(const View& view);
 /// Whether a message has a field that this revision does not know, going by its root table.
 bool has_later_fields(const Content& message);

@@ -148,6 +148,17 @@ constexpr Mutant legal_peers_table[] = {
          for (const char* prefix : {"if-", "x-amz-checksum-", "content-md5"}) erase_headers(x.request.headers, prefix);
        };
      }},
+    {"pads-token-fields", "", "", "Reads a token whose size lacks its leading zeros as the client meant it.",
+     [](ServerPolicy& p) {
+       p.on_request = [](Exchange& x) {
+         constexpr std::size_t size_field = 17;
+         std::string text = token_text(x);
+         const std::size_t end = text.find(':', size_field);
+         if (x.parsed.kind != TokenKind::malformed || end == std::string::npos || end == size_field || end >= size_field + 8) return;
+         text.insert(size_field, size_field + 8 - end, '0');
+         x.parsed = wire::token_of({.headers = {{{std::string(wire::token_header), text}}}});
+       };
+     }},
     {"core-only-server", "", "", "Has no extensions.", [](ServerPolicy& p) { p.features.clear(); }},
     {"small-mtu", "", "", "Offers RC alone, with the smallest MTU and read depth.",
      [](ServerPolicy& p) {

@@ -38,7 +38,7 @@ constexpr Mutant server_admission_table[] = {
          if (x.parsed.kind == TokenKind::malformed) x.parsed = wire::parse_token(token_text(x).substr(0, 81));
        };
      }},
-    {"scans-token-loosely", "TOK-2", "token.size-unpadded", "Reads each field as far as it is a number, at any width.",
+    {"scans-token-loosely", "TOK-2", "token.size-prefixed", "Reads each field as far as it is a number, at any width.",
      [](ServerPolicy& p) {
        p.on_request = [](Exchange& x) {
          if (x.parsed.kind == TokenKind::malformed) x.parsed = scan_loosely(token_text(x));

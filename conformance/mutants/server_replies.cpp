@@ -93,6 +93,12 @@ constexpr Mutant server_replies_table[] = {
          if (served_get(x, r) && r.status == 206) r.headers.set(wire::reply_header, "204");
        };
      }},
+    {"repeats-error-status", "REP-10", "errors.no-such-key", "Repeats the status of an error in the reply header.",
+     [](ServerPolicy& p) {
+       p.on_response = [](Exchange& x, Response& r) {
+         if (x.token && r.status / 100 == 4) r.headers.set(wire::reply_header, std::to_string(r.status));
+       };
+     }},
     {"hides-s3-errors", "ERR-3", "errors.no-such-key", "Answers every refused token request with a bare 500.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {

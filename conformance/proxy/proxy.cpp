@@ -57,6 +57,17 @@ void rewrite(trace::Response& response, const HttpFault& fault) {
   if (fault.body && !fault.set.has("content-length")) response.headers.erase("content-length");
 }
 
+// A fault that gives a Content-Range and a count to match stands for a server that sends less than it was asked for.
+// Only those bytes may reach the window, or a client that ignores the short count would still find all of them there.
+bool ask_for_less(trace::Request& request, const wire::S3Request& s3, const HttpFault& fault) {
+  const auto range = wire::parse_content_range(fault.set.get("content-range").value_or(""));
+  if (!s3.is_get() || !range || wire::count_of({206, fault.set}) != range->span.length) return false;
+  request.headers.set("Range", fmt::format("bytes={}-{}", range->span.offset, range->span.end() - 1));
+  std::map<std::string, std::string> query = s3.query;
+  if (query.erase("partNumber") > 0) request.target = wire::make_target(s3.bucket, s3.key, query);
+  return true;
+}
+
 // All of the head and half of the body, or half of a head that has no body.
 std::string first_half(const trace::Response& response) {
   std::string text = fmt::format("HTTP/1.1 {} Cut\r\n", response.status);
@@ -192,6 +203,7 @@ std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
     request.headers.erase(wire::token_header);
     proxied.resign = true;
   }
+  if (proxied.fault != nullptr && ask_for_less(request, proxied.s3, *proxied.fault)) proxied.resign = true;
   // The client signed for the proxy's address, and for a token header that the suite's own server does not read.
   const bool readdressed = !lab_.spelling.domain.empty();
   const bool respelled = !lab_.endpoint && !lab_.spelling.token_header.empty();

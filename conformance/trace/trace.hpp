@@ -102,6 +102,7 @@ struct Call {
   bool standing = false;              // Its buffer is in a standing registration.
   bool cut_off = false;               // It had a short deadline, was cancelled, or had its registration ended.
   bool registration_refused = false;  // The NIC refused registrations while it ran.
+  bool hidden_buffer = false;         // The client does not transfer through the caller's buffer.
   bool too_large = false;             // Its buffer is larger than the adapter says that the client takes.
   bool link_down = false;             // One of the client's links was down, and another up.
 
@@ -146,12 +147,21 @@ struct Remark {
   std::string text;
 };
 
+/// Faults that a server has been seen to have with no token at all.
+struct PlainFaults {
+  bool mixes_versions = false;    // When GETs race PUTs.
+  bool cut_put_damages = false;   // A PUT whose body is cut off changes the object.
+  bool cut_part_damages = false;  // The same for a part.
+};
+
 struct Trace {
   bool judge_server = false;
   bool judge_client = false;
   bool has_access_log = false;
+  bool is_live = false;                // It is a few exchanges out of other people's traffic, and not a whole case.
   bool server_ignores_tokens = false;  // As the preflight found.
-  std::set<std::string> declared;      // The client's capabilities, and what the user declares of the server.
+  PlainFaults plain_faults;
+  std::set<std::string> declared;  // The client's capabilities, and what the user declares of the server.
 
   std::vector<Exchange> served;  // As the server saw them.
   std::vector<Exchange> asked;   // As the client saw them, on the other side of the proxy.

@@ -38,11 +38,12 @@ void Tally::remark(const std::string& topic, const std::string& text) {
 }
 
 void Tally::judge(ObservedExchange& observed, const trace::Trace& trace, std::size_t subject) {
-  const judge::LiveJudgement live = judge::judge_live(trace, subject);
+  const judge::Judgement live = judge::judge_live(trace, subject);
   const std::lock_guard lock(mutex_);
-  exercised_.insert(live.exercised.begin(), live.exercised.end());
-  variants_.insert(live.judgement.variants.begin(), live.judgement.variants.end());
-  for (const judge::Finding& finding : live.judgement.findings) {
+  for (const auto& [rule, state] : live.states)
+    states_[rule] = std::max(states_[rule], std::min(state, judge::RuleState::held));
+  variants_.insert(live.variants.begin(), live.variants.end());
+  for (const judge::Finding& finding : live.findings) {
     const judge::Rule& rule = *finding.rule;
     if (!observed.broken.insert(&rule).second) continue;
     Breach& breach = breaches_[&rule];
@@ -114,7 +115,7 @@ run::RunResult Tally::result(const run::Options& options) {
                           .operations = operations_});
   for (const judge::Rule* rule : judge::live_rules()) {
     const auto found = breaches_.find(rule);
-    if (found == breaches_.end() && !exercised_.contains(rule)) continue;
+    if (found == breaches_.end() && states_[rule] != judge::RuleState::held) continue;
     run::CaseResult& one = result.cases.emplace_back(vector_for(rule).id, &vector_for(rule));
     if (found == breaches_.end()) continue;
     const auto& [first, timeline, count] = found->second;

@@ -43,7 +43,7 @@ class Tally {
   std::atomic<std::uint64_t> requests_ = 0;
   std::mutex mutex_;
   std::map<const judge::Rule*, Breach> breaches_;
-  std::set<const judge::Rule*> exercised_;
+  std::map<const judge::Rule*, judge::RuleState> states_;  // But for the breaches.
   std::set<std::string> variants_;
   std::set<std::string> features_;
   std::set<vector::Form> forms_;

@@ -1,0 +1,13 @@
+#pragma once
+
+namespace objwire::judge {
+
+/// What a trace shows of a rule. Where there are several answers, the latest in this list counts.
+enum class RuleState {
+  no_occasion,  // The situation that the rule is about did not arise.
+  no_evidence,  // It may have, but a breach could not have been seen.
+  held,
+  broken,
+};
+
+}  // namespace objwire::judge
