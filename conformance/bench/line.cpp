@@ -52,7 +52,7 @@ Line::Answer Line::send(trace::Request request, std::span<char> buffer, bool wit
     if (with_body) connection_->socket().send({buffer.data(), buffer.size()}, deadline);
     auto [response, count] =
         connection_->read_response_into(request.method == "GET" ? buffer : buffer.first(0), deadline);
-    return {std::move(response), count};
+    return {lab.binding->read_response(std::move(response)), count};
   } catch (const io::Error&) {
     connection_.reset();
     throw;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "bindings/cuobject/reply.hpp"
+#include "bindings/cuobject/token.hpp"
 #include "peers/random.hpp"
 #include "steps/session_channel.hpp"
 
@@ -27,6 +27,7 @@ bool chooses_dc(Site& site) {
   const bool rc = offered.features.contains("rc") && offered.transports.contains("rc");
   if (wanted != "rc" && device.has_dc() && (wanted == "dc" || !rc || offered.transports.contains("dc"))) return true;
   if (wanted == "dc") throw NotMeasured(Outcome::skipped, device.name() + " has no DC");
+  if (const auto why = site.lab.binding->why_no_ow1()) throw NotMeasured(Outcome::skipped, "RC " + *why);
   if (!rc) throw NotMeasured(Outcome::declined, "the server does not offer RC");
   return false;
 }
@@ -83,11 +84,11 @@ Route::~Route() {
 
 void Route::add_token(trace::Request& request, const trace::Segment& window) {
   token_.segments = {window};
-  if (target_) return request.headers.set(wire::token_header, wire::to_text(token_));
+  if (target_) return wire::add_token(request, token_);
   const bool put = request.method == "PUT";
   token_.direction = put ? wire::Direction::put : wire::Direction::get;
   ++token_.sequence;
-  request.headers.set(wire::token_header, wire::to_ow1(token_));
+  wire::add_token(request, token_);
   request.headers.set(wire::instance_header, instance_);
   if (put) request.headers.set("Content-MD5", std::string(wire::put_guard));
 }

@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "bindings/dialects.hpp"
 #include "cli/commands.hpp"
 #include "cli/config.hpp"
 #include "report/text.hpp"
@@ -110,7 +111,9 @@ class Grammar {
     command->add_option("--config", "Take options from this JSON file; those given here win")->type_name("FILE");
   }
 
-  void add_token_header_option(CLI::App* command) {
+  void add_dialect_options(CLI::App* command) {
+    command->add_option("--dialect", options_.access.dialect, "For a peer that speaks a variation of Core [core]")
+        ->check(one_of(wire::dialect_names()));
     command
         ->add_option("--token-header", options_.access.token_header, "For a peer that has its token in another header")
         ->type_name("NAME");
@@ -208,7 +211,7 @@ class Grammar {
       command->add_flag("--disruptive", options_.disruptive,
                         "On a remote endpoint, also run the vectors that could stall it");
     }
-    add_token_header_option(command);
+    add_dialect_options(command);
     const auto set_cap = [this](const std::string& size) {
       options_.access.max_size = vector::parse_size(size);
       if (!options_.access.max_size) throw CLI::ValidationError("--max-size", "expected a size, such as 8MiB");
@@ -237,7 +240,7 @@ class Grammar {
                             [this] { return watch_traffic(arguments_); });
     command->add_option("--listen", arguments_.listen, "Where clients connect [127.0.0.1:0]")->type_name("HOST:PORT");
     add_endpoint_options(command)->required();
-    add_token_header_option(command);
+    add_dialect_options(command);
     add_time_scale_option(command);
     command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
     add_report_options(command);
@@ -247,7 +250,7 @@ class Grammar {
     CLI::App* command = add(&app, "doctor", "Check the devices, the credentials and a server, and say what to fix",
                             [this] { return doctor(arguments_); });
     add_server_options(command);
-    add_token_header_option(command);
+    add_dialect_options(command);
     command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
     add_time_scale_option(command);
     add_config_option(command);
@@ -261,7 +264,7 @@ class Grammar {
     CLI::App* command =
         add(&app, "bench", "Measure a server, and perhaps a client", [this] { return benchmark(arguments_); });
     add_server_options(command);
-    add_token_header_option(command);
+    add_dialect_options(command);
     command->add_option("--adapter", options_.adapter, "Measure this client in place of objwire's")->type_name("CMD");
     command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
     const auto list = [&](const char* flag, auto& values, const char* summary) {

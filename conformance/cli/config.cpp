@@ -22,10 +22,11 @@ Configured apply_config(std::vector<std::string> words, const Vocabulary& vocabu
       file = equals != std::string::npos ? word.substr(equals + 1) : at + 1 < words.size() ? words[at + 1] : "";
   }
   if (file.empty()) return {words};
-  // Either way of naming the server replaces the other.
+  // Either way of naming the server, or its dialect, replaces the other.
   if (given.contains("launch") || given.contains("endpoint")) given.insert({"launch", "endpoint"});
   if (std::ranges::any_of(words, [](auto& word) { return word.starts_with("--endpoint"); }))
     given.insert({"setup", "server-log"});
+  if (given.contains("dialect") || given.contains("token-header")) given.insert({"dialect", "token-header"});
 
   std::map<std::string, vector::OptionKind> all;
   for (const auto& entry : vocabulary) all.insert(entry.second.begin(), entry.second.end());

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "bindings/dialects.hpp"
 #include "cli/commands.hpp"
 #include "wire/text.hpp"
 
@@ -61,8 +62,7 @@ void point_at(std::string_view text, std::size_t position) {
 }  // namespace
 
 int decode_token(const Arguments& arguments) {
-  std::string_view text = wire::trim(arguments.words.front());
-  if (trace::lower(text).starts_with("x-amz-rdma-token:")) text = wire::trim(text.substr(text.find(':') + 1));
+  const std::string_view text = wire::without_token_header(wire::trim(arguments.words.front()));
   const wire::ParsedToken parsed = wire::parse_token(text);
   fmt::print("This is {}.\n", kind_name(parsed.kind));
   if (parsed.token) {

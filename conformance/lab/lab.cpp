@@ -1,11 +1,11 @@
 #include "lab/lab.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>
 
-#include "bindings/cuobject/reply.hpp"
+#include "bindings/dialects.hpp"
 #include "io/mapping.hpp"
 #include "io/supervisor.hpp"
 #include "wire/s3.hpp"
@@ -41,6 +41,13 @@ std::string_view advice_on(const trace::Response& refusal, const Options& option
   return "check the credentials, or name a bucket that they may write with --bucket";
 }
 
+VirtualHosts virtual_hosts_of(const Options& options) {
+  if (options.access.addressing != "virtual") return {};
+  if (options.endpoint.empty() || wire::parse_gid(endpoint_of(options).host))
+    throw io::Error("--addressing virtual needs an --endpoint with a host name, and not an address");
+  return {endpoint_of(options).authority()};
+}
+
 }  // namespace
 
 io::Address endpoint_of(const Options& options) {
@@ -51,16 +58,15 @@ io::Address endpoint_of(const Options& options) {
   return address;
 }
 
-Spelling spelling_of(const Options& options) {
-  Spelling spelling{trace::lower(options.access.token_header)};
-  if (spelling.token_header.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") != std::string::npos)
-    throw io::Error("--token-header must be the name of a header, such as x-rdma-info");
-  if (spelling.token_header == wire::token_header) spelling.token_header.clear();
-  if (options.access.addressing != "virtual") return spelling;
-  if (options.endpoint.empty() || wire::parse_gid(endpoint_of(options).host))
-    throw io::Error("--addressing virtual needs an --endpoint with a host name, and not an address");
-  spelling.domain = endpoint_of(options).authority();
-  return spelling;
+std::shared_ptr<const wire::Binding> binding_of(const Options& options) {
+  const vector::Access& access = options.access;
+  if (trace::lower(access.token_header).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") !=
+      std::string::npos)
+    throw io::Error("--token-header must be the name of a header, with only letters, digits, - and _");
+  if (auto binding = wire::select_binding(access.dialect, access.token_header)) return binding;
+  if (wire::select_binding(access.dialect, ""))
+    throw io::Error("--dialect and --token-header name different dialects: give only one of them");
+  throw io::Error(fmt::format("--dialect must be one of {}", fmt::join(wire::dialect_names(), ", ")));
 }
 
 void check_loopback(const std::shared_ptr<io::Device>& device, io::Deadline deadline) {
@@ -84,7 +90,10 @@ std::uint32_t Lab::new_label() {
 }
 
 Lab::Lab(Options chosen)
-    : options(std::move(chosen)), scratch(room_for_buffers(options)), spelling(spelling_of(options)) {
+    : options(std::move(chosen)),
+      scratch(room_for_buffers(options)),
+      virtual_hosts(virtual_hosts_of(options)),
+      binding(binding_of(options)) {
   prefix = "objwire-" + random_hex(5);
   bucket = options.bucket.empty() ? prefix : options.bucket;
   if (!options.endpoint.empty()) endpoint = endpoint_of(options);
@@ -212,10 +221,39 @@ void Lab::restart_server() {
   }
 }
 
+std::string Lab::host_for(const trace::Request& request) const {
+  return endpoint ? virtual_hosts.host_for(request, endpoint->authority()) : "localhost";
+}
+
+trace::Request Lab::as_sent(trace::Request request) const {
+  if (!endpoint) return request;
+  // A client that spoke Core is not translated, since that would hide that it cannot work with this server.
+  if (!wire::signs_core_token(request)) request = binding->write_request(std::move(request));
+  return virtual_hosts.addressed(std::move(request));
+}
+
+void Lab::sign(trace::Request& request, const wire::Credentials& signer, std::time_t now) const {
+  request.headers.erase("authorization");
+  trace::Request sent = as_sent(request);
+  wire::sign(sent, signer, now);
+  // Reading `sent` back would not do, since a malformed token need not survive two translations.
+  for (const char* name : {"x-amz-date", "x-amz-content-sha256", "x-amz-security-token", "Authorization"}) {
+    const auto value = sent.headers.get(name);
+    if (value && value != request.headers.get(name)) request.headers.set(name, *value);
+  }
+}
+
+bool Lab::spoils_signature(const trace::Request& request) const {
+  // With virtual hosts, the client has signed for the proxy's address.
+  if (!virtual_hosts.domain.empty()) return true;
+  if (binding->is_core()) return false;
+  return wire::verify(as_sent(request), credentials, std::time(nullptr)) != wire::Verification::valid;
+}
+
 trace::Request Lab::outgoing(trace::Request request) const {
-  request.headers.set("Host", spelling.host_for(request, endpoint->authority()));
-  spelling.sign(request, credentials, std::time(nullptr));
-  return spelling.spelled(std::move(request));
+  request.headers.set("Host", host_for(request));
+  sign(request, credentials, std::time(nullptr));
+  return as_sent(std::move(request));
 }
 
 trace::Response Lab::ask(trace::Request request) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "bindings/spelling.hpp"
+#include "bindings/binding.hpp"
 #include "io/http.hpp"
 #include "io/nic.hpp"
 #include "io/process.hpp"
@@ -15,13 +15,15 @@
 #include "lab/hold_clock.hpp"
 #include "lab/launched_server.hpp"
 #include "lab/options.hpp"
+#include "lab/virtual_hosts.hpp"
+#include "wire/sigv4.hpp"
 
 namespace objwire::run {
 
 /// The address of `options.endpoint`, with whom to trust.
 io::Address endpoint_of(const Options& options);
-/// What the options say of the token's header, and of virtual hosts. Throws if that cannot work.
-Spelling spelling_of(const Options& options);
+/// The binding of the dialect that the options name. Throws if they name none.
+std::shared_ptr<const wire::Binding> binding_of(const Options& options);
 /// Throws unless a WRITE from the device to itself succeeds.
 void check_loopback(const std::shared_ptr<io::Device>& device, io::Deadline deadline);
 
@@ -41,7 +43,8 @@ class Lab {
   std::optional<io::Address> endpoint;  // Nothing when each case has the suite's own server.
   std::string bucket;
   std::string prefix;  // Of every key.
-  Spelling spelling;   // These two are settled before the first case.
+  const VirtualHosts virtual_hosts;
+  std::shared_ptr<const wire::Binding> binding;  // These two are settled before the first case.
   bool server_ignores_tokens = false;
 
   trace::Stamp stamp();
@@ -60,7 +63,15 @@ class Lab {
   /// The names of objwire's own cuObject libraries that the programs under test have started.
   std::set<std::string> libraries_in_use() const;
 
-  /// A path-style request with no Host, as it is sent: addressed, spelled and signed.
+  // These take a request as a trace holds it: path-style, and as Core spells it.
+  std::string host_for(const trace::Request& request) const;
+  /// The request as the server gets it. The suite's own server gets it unchanged.
+  trace::Request as_sent(trace::Request request) const;
+  /// Gives the request the signature of the form in which it is sent.
+  void sign(trace::Request& request, const wire::Credentials& signer, std::time_t now) const;
+  /// Whether the signature that a client gave its request would no longer fit it at the server.
+  bool spoils_signature(const trace::Request& request) const;
+  /// Adds Host and a signature, and returns the request as it is sent.
   trace::Request outgoing(trace::Request request) const;
   /// A signed request that is not part of any trace.
   trace::Response ask(trace::Request request);

@@ -18,7 +18,7 @@ using vector::HttpFault;
 constexpr int idle_limit_ms = 660'000;  // Longer than any client's time-out may be.
 constexpr std::size_t most_requests = 5000;
 
-Signing signing_of(const trace::Request& request, const wire::Credentials& credentials, const Spelling& spelling) {
+Signing signing_of(const trace::Request& request, const wire::Credentials& credentials, const wire::Binding& binding) {
   switch (wire::verify(request, credentials, std::time(nullptr))) {
     case wire::Verification::anonymous: return Signing::anonymous;
     case wire::Verification::unknown_key: return Signing::unknown_key;
@@ -26,8 +26,7 @@ Signing signing_of(const trace::Request& request, const wire::Credentials& crede
     case wire::Verification::expired: return Signing::expired;
     case wire::Verification::valid: break;
   }
-  const std::string_view header = spelling.token_header.empty() ? wire::token_header : spelling.token_header;
-  const bool exposed = request.headers.has(header) && !wire::parse_authorization(request)->covers(header);
+  const bool exposed = binding.leaves_token_unsigned(request);
   return exposed ? Signing::token_unsigned : Signing::valid;
 }
 
@@ -36,8 +35,7 @@ bool aims_at(const HttpFault& fault, const trace::Request& request, const wire::
   if (fault.on == "create") return s3.operation == wire::Operation::create_upload;
   if (fault.on == "complete") return s3.operation == wire::Operation::complete_upload;
   if (fault.on == "any") return true;
-  return s3.is_transfer() &&
-         (fault.on == "transfer" || fault.on == (request.headers.has(wire::token_header) ? "token" : "plain"));
+  return s3.is_transfer() && (fault.on == "transfer" || fault.on == (wire::carries_token(request) ? "token" : "plain"));
 }
 
 trace::Response own_answer(const HttpFault& fault) {
@@ -51,7 +49,7 @@ void rewrite(trace::Response& response, const HttpFault& fault) {
   for (const std::string& name : fault.remove) response.headers.erase(name);
   for (const auto& [name, value] : fault.set.fields) response.headers.set(name, value);
   if (const auto count = wire::count_of(response); count && fault.count_off_by != 0) {
-    response.headers.set(wire::count_header, std::to_string(*count + fault.count_off_by));
+    wire::set_count(response, *count + fault.count_off_by);
   }
   if (fault.body) response.body = trace::Content::payload(0, *fault.body);
   if (fault.body && !fault.set.has("content-length")) response.headers.erase("content-length");
@@ -108,7 +106,7 @@ void Proxy::serve(io::HttpConnection& connection) {
     connection.limit_bodies(upstream_.body_limit());
     const bool announces =
         head.headers.has("transfer-encoding") || head.headers.get("content-length").value_or("0") != "0";
-    if (announces && lab_.spelling.usual(head).headers.has(wire::token_header) && wire::classify(head).is_put())
+    if (announces && wire::carries_token(lab_.binding->read_request(head)) && wire::classify(head).is_put())
       throw Bodiless{head};
   };
   try {
@@ -129,12 +127,12 @@ void Proxy::serve(io::HttpConnection& connection) {
 }
 
 Proxy::ProxiedRequest Proxy::admit(const trace::Request& request) {
-  ProxiedRequest proxied{.request = lab_.spelling.usual(request)};
+  ProxiedRequest proxied{.request = lab_.binding->read_request(request)};
   proxied.s3 = wire::classify(proxied.request);
-  proxied.signing = signing_of(request, lab_.credentials, lab_.spelling);
+  proxied.signing = signing_of(request, lab_.credentials, *lab_.binding);
   const std::lock_guard lock(mutex_);
   if (rotated_) {
-    proxied.resign = signing_of(request, *rotated_, lab_.spelling) == Signing::valid;
+    proxied.resign = signing_of(request, *rotated_, *lab_.binding) == Signing::valid;
     proxied.signing = proxied.resign                      ? Signing::valid
                       : proxied.signing == Signing::valid ? Signing::superseded
                                                           : proxied.signing;
@@ -189,13 +187,10 @@ void Proxy::stall(PendingRequest& flight) {
 std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
   trace::Request request = proxied.request;
   if (proxied.fault != nullptr && proxied.fault->request == HttpFault::Request::strip_token) {
-    request.headers.erase(wire::token_header);
+    wire::take_token(request);
     proxied.resign = true;
   }
-  // The client signed for the proxy's address, and for a token header that the suite's own server does not read.
-  const bool readdressed = !lab_.spelling.domain.empty();
-  const bool respelled = !lab_.endpoint && !lab_.spelling.token_header.empty();
-  if (proxied.signing == Signing::valid && (readdressed || respelled)) {
+  if (proxied.signing == Signing::valid && lab_.spoils_signature(request)) {
     request.headers.erase("host");
     proxied.resign = true;
   }
@@ -250,8 +245,10 @@ bool Proxy::relay(ProxiedRequest& proxied, io::HttpConnection& connection) {
 
   const io::Deadline deadline = lab_.answer_deadline();
   if (fault.response == HttpFault::Response::cut || fault.response == HttpFault::Response::garbage) {
-    connection.socket().send(
-        fault.response == HttpFault::Response::cut ? first_half(*response) : "200 it is done\r\n\r\n", deadline);
+    connection.socket().send(fault.response == HttpFault::Response::cut
+                                 ? first_half(lab_.binding->write_response(*response))
+                                 : "200 it is done\r\n\r\n",
+                             deadline);
     return false;
   }
   // What comes after the client has hung up is lost to it.
@@ -260,7 +257,7 @@ bool Proxy::relay(ProxiedRequest& proxied, io::HttpConnection& connection) {
     trace.asked[proxied.asked].response = response;
     trace.asked[proxied.asked].answered = lab_.stamp();
   });
-  connection.send(*response, proxied.request.method == "HEAD", deadline);
+  connection.send(lab_.binding->write_response(*response), proxied.request.method == "HEAD", deadline);
   return trace::lower(response->headers.get("connection").value_or("")) != "close";
 }
 

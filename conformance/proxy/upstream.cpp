@@ -45,18 +45,15 @@ void Upstream::limit(io::HttpConnection& connection, io::Deadline deadline, bool
 }
 
 void Upstream::sign(trace::Request& request, Signing signing) const {
-  const Spelling spelling = own_ == nullptr ? lab_.spelling : Spelling();
-  if (!request.headers.has("host"))
-    request.headers.add("Host", lab_.endpoint ? spelling.host_for(request, lab_.endpoint->authority()) : "localhost");
+  if (!request.headers.has("host")) request.headers.add("Host", lab_.host_for(request));
   if (signing == Signing::anonymous) return;
   wire::Credentials credentials = lab_.credentials;
   if (signing == Signing::wrong) credentials.secret_key = "not-the-secret";
   if (signing == Signing::unknown_key) credentials.access_key = fresh_credentials().access_key;
-  const auto token = signing == Signing::token_unsigned ? request.headers.get(wire::token_header) : std::nullopt;
-  if (token) request.headers.erase(wire::token_header);
+  const auto token = signing == Signing::token_unsigned ? wire::take_token(request) : std::nullopt;
   constexpr std::time_t two_days = 172'800;
-  spelling.sign(request, credentials, std::time(nullptr) - (signing == Signing::expired ? two_days : 0));
-  if (token) request.headers.set(wire::token_header, *token);
+  lab_.sign(request, credentials, std::time(nullptr) - (signing == Signing::expired ? two_days : 0));
+  if (token) wire::add_token(request, *token);
 }
 
 void Upstream::restart() {
@@ -99,7 +96,7 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
   const auto on_head = [&](const trace::Response& head) {
     answered = lab_.stamp();
     // A success reply that announces a body may never send one.
-    return !wire::has_success_reply(head) || request.method != "GET" || !head.ok() ||
+    return !wire::has_success_reply(lab_.binding->read_response(head)) || request.method != "GET" || !head.ok() ||
            head.headers.get("content-length").value_or("0") == "0";
   };
   try {
@@ -111,12 +108,12 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
       std::optional<io::HttpConnection> fresh;
       if (connection == nullptr) connection = &fresh.emplace(io::Socket::connect(*lab_.endpoint, deadline));
       limit(*connection, deadline, !own_limit);
-      response = connection->round_trip(lab_.spelling.spelled(request), deadline, on_head);
+      response = lab_.binding->read_response(connection->round_trip(lab_.as_sent(request), deadline, on_head));
     }
     note_upload(request, *response);
   } catch (const io::CutShort& error) {
     // The head still shows what the server claimed. A GET's claim is judged by the body that is missing.
-    if (wire::token_of(request).kind != wire::TokenKind::absent) response = error.partial;
+    if (wire::carries_token(request)) response = lab_.binding->read_response(error.partial);
     problem = fmt::format("the response's body never ended ({})", error.what());
     if (error.timed_out) hung_ = true;
   } catch (const io::TimedOut&) {
@@ -165,7 +162,7 @@ std::size_t Upstream::twin(const trace::Exchange& original, const trace::Content
   const auto parsed = wire::token_of(original.request);
   std::erase_if(request.headers.fields, [&](const auto& field) {
     const std::string name = trace::lower(field.first);
-    return name.starts_with("x-amz-rdma-") || name == "content-length" || name == "transfer-encoding" ||
+    return wire::is_rdma_header(name) || name == "content-length" || name == "transfer-encoding" ||
            name == "authorization" || name == "expect" || name == wire::payload_hash_header ||
            (name == "content-md5" && field.second == wire::put_guard && parsed.is_ow1());
   });

@@ -181,6 +181,7 @@ Facts subjects(const RunResult& run) {
   const run::Options& options = run.options;
   return {{"Client", run.client_name.empty() ? options.adapter : run.client_name},
           {"Server", options.launch + options.endpoint},
+          {"Dialect", options.access.dialect},
           {"Token header", options.access.token_header},
           {"Size cap", options.access.max_size ? fmt::format("{} bytes", *options.access.max_size) : ""}};
 }

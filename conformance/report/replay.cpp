@@ -35,6 +35,7 @@ std::string replay_command(const run::RunResult& run, const std::string& program
   text("--bucket", options.bucket);
   text("--ca-file", options.access.ca_file);
   text("--profile", options.access.profile);
+  text("--dialect", options.access.dialect);
   text("--token-header", options.access.token_header);
   number("--addressing", options.access.addressing, usual.access.addressing);
   if (options.fabric != usual.fabric) text("--fabric", fabric_name(options));

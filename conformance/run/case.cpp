@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bindings/dialects.hpp"
 #include "model/facts.hpp"
 #include "mutants/mutants.hpp"
 #include "steps/client_case.hpp"
@@ -65,7 +66,7 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   if (io::interrupted()) throw io::Interrupted();
   trace::Trace& trace = recording.trace;
   for (const trace::Exchange& exchange : trace.asked) {
-    if (const auto dialect = foreign_dialect(exchange.request)) throw OtherDialect(*dialect);
+    if (const auto dialect = wire::foreign_dialect(exchange.request)) throw OtherDialect(*dialect);
   }
   trace.judge_server = which.vector->role != Role::client;
   trace.judge_client = which.vector->role != Role::server;

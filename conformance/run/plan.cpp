@@ -177,6 +177,13 @@ bool sends_tokens(const Vector& vector) {
       vector.all_steps(), [](const Step* step) { return step->verb != Verb::control && step->verb != Verb::restart; });
 }
 
+std::optional<std::string> dialect_obstacle(const Vector& vector, Form form, const wire::Binding& binding) {
+  for (const std::string& rule : vector.rules) {
+    if (auto why = binding.exemption(rule)) return why;
+  }
+  return form != Form::text && sends_tokens(vector) ? binding.why_no_ow1() : std::nullopt;
+}
+
 std::string why_no_form(const Vector& vector, const Lab& lab) {
   const auto& wanted = lab.options.forms;
   if (!wanted.empty() && std::ranges::find_first_of(vector.forms, wanted) == vector.forms.end())
@@ -223,8 +230,9 @@ std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const
       for (const std::uint64_t size : sizes_of(vector)) {
         const std::string id = case_id(vector, size, form);
         if (!is_wanted(options, vector, id)) continue;
+        const auto foreign = dialect_obstacle(vector, form, *lab.binding);
         cases.push_back({&vector, id, size, form, binds(vector, profile) || required, disturbs_server(vector),
-                         obstacle(vector, size, lab, profile)});
+                         foreign ? foreign : obstacle(vector, size, lab, profile)});
       }
     }
     if (cases.size() > before) continue;

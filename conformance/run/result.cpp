@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bindings/cuobject/reply.hpp"
+#include "bindings/dialects.hpp"
 
 namespace objwire::run {
 
@@ -94,10 +94,8 @@ std::vector<std::string> RunResult::missing() const {
     const bool required = std::ranges::find(options.require, operation) != options.require.end();
     if (required && status_of(operation) != "rdma") absent.emplace_back(operation);
   }
-  if (const std::string header = trace::lower(options.access.token_header);
-      !header.empty() && header != wire::token_header) {
-    absent.emplace_back("a token in x-amz-rdma-token");
-  }
+  const auto binding = wire::select_binding(options.access.dialect, options.access.token_header);
+  if (binding && !binding->is_core()) absent.push_back(binding->description.lacks);
   if (stopped) absent.emplace_back("the cases that the run did not reach");
   if (absent.empty() && count(Verdict::skip) == cases.size()) absent.emplace_back("any case at all");
   return absent;

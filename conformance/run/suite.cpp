@@ -240,7 +240,7 @@ class Suite {
         "an absolute path, or a wrapper that clears the environment escapes the emulated NIC.";
     if (lab_.server_ignores_tokens) {
       found.emplace_back(
-          "This server ignores tokens: it answers a token request as plain S3, with no x-amz-rdma-reply header.");
+          "This server ignores tokens: it answers a token request as plain S3, with no RDMA reply header.");
     }
     if (!lab_.nic) return found;
     if (!lab_.options.launch.empty() && !lab_.server_attached())

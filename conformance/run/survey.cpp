@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bindings/dialects.hpp"
 #include "model/facts.hpp"
 #include "run/case.hpp"
 #include "steps/server_case.hpp"
@@ -44,16 +45,26 @@ trace::Trace sample_tokens(Lab& lab) {
 
 // Only a GET is tried, since that cannot harm a server that knows none of these.
 void look_for_other_header(Lab& lab) {
-  const Spelling usual = lab.spelling;
-  for (const std::string_view header : other_token_headers) {
-    lab.spelling.token_header = header;
+  const auto usual = lab.binding;
+  for (const auto& binding : wire::bindings_with_own_header()) {
+    lab.binding = binding;
     const trace::Trace trace = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}}).trace;
-    lab.spelling = usual;
-    const auto noticed = [](const judge::View& view) { return view.touch() || view.answered_with(wire::reply_header); };
+    lab.binding = usual;
+    const auto noticed = [](const judge::View& view) { return view.touch() || wire::has_reply(view.x.response); };
     if (const judge::Facts facts(trace); std::ranges::none_of(facts.served, noticed)) continue;
     throw OtherDialect(
-        fmt::format("the server takes its token in {0}, and ignores {1}: give --token-header {0} to judge the rest",
-                    header, wire::token_header));
+        fmt::format("the server {}: give {} to judge the rest", binding->description.difference, binding->option()));
+  }
+}
+
+void note_other_responses(Profile& profile, const trace::Trace& trace) {
+  for (const auto& binding : wire::known_bindings()) {
+    const auto shows_it = [&](const trace::Exchange& one) {
+      return one.response && binding->recognises(*one.response);
+    };
+    if (std::ranges::none_of(trace.served, shows_it)) continue;
+    profile.notes.push_back(fmt::format("This server {}, which explains some failures. Give {} to judge the rest.",
+                                        binding->description.difference, binding->option()));
   }
 }
 
@@ -63,25 +74,18 @@ void try_tokens(Profile& profile, Lab& lab) {
   const judge::Facts facts(trace);
   // Some servers that know no tokens refuse an empty PUT, and others store it.
   const auto ignored = [](const judge::View& view) {
-    if (!view.has_token() || view.touch() || view.answered_with(wire::reply_header)) return false;
+    if (!view.has_token() || view.touch() || wire::has_reply(view.x.response)) return false;
     return view.s3.is_put() ? view.ok() || view.status() / 100 == 4 : view.ok() && !view.x.response->body.empty();
   };
   lab.server_ignores_tokens = std::ranges::count_if(facts.served, ignored) == 2;
-  if (lab.server_ignores_tokens && lab.spelling.token_header.empty()) look_for_other_header(lab);
+  if (lab.server_ignores_tokens && lab.binding->is_core()) look_for_other_header(lab);
 
   if (std::ranges::count_if(facts.served, [](auto& view) { return view.has_token() && view.status() == 400; }) == 2) {
     profile.notes.emplace_back(
         "This server refuses a valid cuObject token as a bad request. If it speaks another dialect of token "
         "(spec/published.md), this suite cannot judge it, and that explains its failures.");
   }
-  if (std::ranges::any_of(facts.served, [](auto& view) {
-        return view.answered_with("x-amz-rdma-bytes") && !view.answered_with(wire::count_header);
-      })) {
-    profile.notes.push_back(
-        fmt::format("This server gives its count in x-amz-rdma-bytes, an older name. Clients read {}, so that explains "
-                    "its failures of REP-2.",
-                    wire::count_header));
-  }
+  note_other_responses(profile, trace);
 }
 
 // A client whose RDMA library cannot start would fail every case, under rules that it never had the chance to keep.

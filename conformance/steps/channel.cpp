@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "bindings/cuobject/reply.hpp"
+#include "bindings/cuobject/token.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::run {
@@ -30,9 +30,9 @@ class TextChannel final : public Channel {
   std::uint32_t offer(trace::Request& request, const std::vector<trace::Segment>& segments,
                       const vector::Step& step) override {
     wire::Token token{.dc = end_.address, .segments = segments};
-    request.headers.add(std::string(wire::token_header), edited(token, step.token));
+    wire::add_token(request, edited(token, step.token));
     token.segments[0].length /= 2;
-    if (step.token.twice) request.headers.add(std::string(wire::token_header), wire::to_text(token));
+    if (step.token.twice) wire::add_token(request, token);
     return end_.address.number;
   }
 

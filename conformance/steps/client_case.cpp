@@ -288,8 +288,7 @@ void ClientCase::name_outcomes(PendingRequest& flight, std::size_t index) {
     std::set<wire::Outcome> seen;
     bool in_form = case_.form == vector::Form::text;
     for (const trace::Exchange& exchange : trace.asked) {
-      if (exchange.step == call.step && exchange.sent > call.began &&
-          exchange.request.headers.has(wire::token_header)) {
+      if (exchange.step == call.step && exchange.sent > call.began && wire::carries_token(exchange.request)) {
         seen.insert(wire::outcome_of(exchange.response));
         in_form = in_form || wire::token_of(exchange.request).is_ow1();
       }

@@ -242,7 +242,7 @@ std::uint32_t SessionChannel::offer(trace::Request& request, const std::vector<t
     request.headers.set("Content-MD5", std::string(wire::put_guard));
   }
   const Minted token = mint(segments, step, content_md5);
-  request.headers.add(std::string(wire::token_header), token.text);
+  wire::add_token(request, token.text);
   const auto instance = step.headers.get(wire::instance_header);
   override_headers(request, {{{std::string(wire::instance_header), instance.value_or(token.welcome->instance)}}});
   return token.target;

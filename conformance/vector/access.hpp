@@ -11,7 +11,8 @@ struct Access {
   std::string ca_file;
   std::string profile;
   std::string addressing = "path";  // Or "virtual".
-  std::string token_header;         // Empty for x-amz-rdma-token.
+  std::string dialect;              // These two are empty for Core.
+  std::string token_header;
   std::optional<std::uint64_t> max_size;
 
   // Only for a server that the suite launches.

@@ -1,7 +1,10 @@
 #include "vector/implementations.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "bindings/dialects.hpp"
 #include "vector/reader.hpp"
 
 namespace objwire::vector {
@@ -19,6 +22,7 @@ std::vector<Implementation> read_side(Reader& file, const std::string& side) {
       reader.read("ca-file", one.access.ca_file);
       reader.read("profile", one.access.profile);
       reader.choose("addressing", one.access.addressing, {"path", "virtual"});
+      reader.read("dialect", one.access.dialect);
       reader.read("token-header", one.access.token_header);
       reader.read("max-size", one.access.max_size);
       reader.read("setup", one.access.setup);
@@ -29,6 +33,8 @@ std::vector<Implementation> read_side(Reader& file, const std::string& side) {
     if (one.command.empty() == one.endpoint.empty()) {
       reader.fail(side == "clients" ? "\"adapter\" is missing" : "give either \"launch\" or \"endpoint\"");
     }
+    if (!wire::select_binding(one.access.dialect, ""))
+      reader.fail(fmt::format("\"dialect\" must be one of {}", fmt::join(wire::dialect_names(), ", ")));
     if (one.name.empty() || std::ranges::count(found, one.name, &Implementation::name) > 0) {
       reader.fail("it needs a \"name\" of its own");
     }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "bindings/dialects.hpp"
 #include "model/sessions.hpp"
 #include "proxy/proxy_control.hpp"
+#include "wire/sigv4.hpp"
 
 namespace objwire::watch {
 
@@ -33,11 +35,9 @@ trace::Request as_path_style(trace::Request request) {
   return request;
 }
 
-Signing signing_of(const trace::Request& request, std::string_view token_header) {
-  if (const auto authorization = wire::parse_authorization(request)) {
-    return request.headers.has(token_header) && !authorization->covers(token_header) ? Signing::token_unsigned
-                                                                                     : Signing::valid;
-  }
+Signing signing_of(const trace::Request& request, const wire::Binding& binding) {
+  if (wire::parse_authorization(request))
+    return binding.leaves_token_unsigned(request) ? Signing::token_unsigned : Signing::valid;
   const bool otherwise = request.headers.has("authorization") || request.target.find("Signature=") != std::string::npos;
   return otherwise ? Signing::superseded : Signing::anonymous;
 }
@@ -52,8 +52,8 @@ std::size_t lighten(trace::Content& body, const trace::Headers& headers, bool is
 
 }  // namespace
 
-ExchangeQueue::ExchangeQueue(run::Spelling spelling, std::unique_ptr<AccessLog> log, Tally& tally)
-    : spelling_(std::move(spelling)), log_(std::move(log)), tally_(tally) {
+ExchangeQueue::ExchangeQueue(std::shared_ptr<const wire::Binding> binding, std::unique_ptr<AccessLog> log, Tally& tally)
+    : binding_(std::move(binding)), log_(std::move(log)), tally_(tally) {
   stamp();
 }
 
@@ -62,11 +62,10 @@ ExchangeQueue::~ExchangeQueue() = default;
 trace::Stamp ExchangeQueue::stamp() { return log_ ? log_->stamp() : ++clock_; }
 
 ExchangeQueue::Entry* ExchangeQueue::asked(const trace::Request& head) {
-  trace::Exchange exchange{.request = as_path_style(spelling_.usual(head)),
-                           .signing = signing_of(head, head.headers.has(spelling_.token_header) ? spelling_.token_header
-                                                                                                : wire::token_header)};
+  trace::Exchange exchange{.request = as_path_style(binding_->read_request(head)),
+                           .signing = signing_of(head, *binding_)};
   const judge::View view(exchange);
-  const auto dialect = run::foreign_dialect(exchange.request);
+  const auto dialect = wire::foreign_dialect(exchange.request);
   tally_.count_request();
   if (dialect) tally_.remark("dialect", "Some requests were not judged, because " + *dialect + ".");
   if (dialect || !(view.has_token() || wire::has_guard(head) || exchange.request.target == wire::control_path))
@@ -122,7 +121,7 @@ void ExchangeQueue::ended(Entry* entry, io::Tapped tapped) {
   trace::Exchange& exchange = entry->exchange;
   const bool is_control = exchange.request.target == wire::control_path;
   exchange.request.body = tapped.request.body;
-  exchange.response = std::move(tapped.response);
+  if (tapped.response) exchange.response = binding_->read_response(std::move(*tapped.response));
   if (is_control && !tapped.request_is_whole) entry->judgeable = false;
   if (is_control && !tapped.response_is_whole) exchange.response.reset();
   // A body that was cut short before its first byte was still a body.

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <tuple>
 
-#include "bindings/spelling.hpp"
+#include "bindings/binding.hpp"
 #include "io/http_tap.hpp"
 #include "watch/access_log.hpp"
 #include "watch/tally.hpp"
@@ -18,7 +18,7 @@ class ExchangeQueue {
   struct Entry;
 
   /// With `log`, accesses are judged too.
-  ExchangeQueue(run::Spelling spelling, std::unique_ptr<AccessLog> log, Tally& tally);
+  ExchangeQueue(std::shared_ptr<const wire::Binding> binding, std::unique_ptr<AccessLog> log, Tally& tally);
   ~ExchangeQueue();
 
   /// These follow io::HttpTap's events. The entry is null for a request that no rule bears on.
@@ -46,7 +46,7 @@ class ExchangeQueue {
   void settle(Entry* newest);
   void forget(Entry& entry);
 
-  const run::Spelling spelling_;
+  const std::shared_ptr<const wire::Binding> binding_;
   std::mutex mutex_;
   std::unique_ptr<AccessLog> log_;
   Tally& tally_;

@@ -61,7 +61,7 @@ run::RunResult watch(const run::Options& options, const io::Address& listen, con
   const io::Address server = run::endpoint_of(options);
   await_server(server, scaled(5000));
   Tally tally(listener);
-  ExchangeQueue docket(run::spelling_of(options),
+  ExchangeQueue docket(run::binding_of(options),
                        options.fabric == run::FabricKind::emulated
                            ? std::make_unique<AccessLog>(io::variable("OBJWIRE_FABRIC"))
                            : nullptr,

@@ -44,14 +44,23 @@ std::optional<std::uint64_t> count_of(const trace::Response& response) {
   return parse_decimal(response.headers.get(count_header).value_or(""));
 }
 
+void set_count(trace::Response& response, std::uint64_t count) {
+  response.headers.set(count_header, std::to_string(count));
+}
+
+bool is_rdma_header(std::string_view name) { return name.starts_with("x-amz-rdma-"); }
+
+bool has_reply(const std::optional<trace::Response>& response) {
+  return response && response->headers.has(reply_header);
+}
+
 bool has_success_reply(const trace::Response& response) { return reply_of(response).value_or(501) != 501; }
 
 Outcome outcome_of(const std::optional<trace::Response>& response) {
   if (!response) return Outcome::lost;
-  const bool has_reply = response->headers.has(reply_header);
-  if (reply_of(*response) == 501U || (response->status == 501 && !has_reply)) return Outcome::declined;
+  if (reply_of(*response) == 501U || (response->status == 501 && !has_reply(response))) return Outcome::declined;
   if (response->ok()) {
-    return has_success_reply(*response) ? Outcome::rdma : has_reply ? Outcome::invalid : Outcome::ignored;
+    return has_success_reply(*response) ? Outcome::rdma : has_reply(response) ? Outcome::invalid : Outcome::ignored;
   }
   if (response->status == 503) return Outcome::busy;
   return response->status >= 300 && response->status < 500 ? Outcome::refused : Outcome::failed;

@@ -21,7 +21,13 @@ std::string_view name(Outcome outcome);
 /// Nothing if the header is absent or invalid.
 std::optional<unsigned> reply_of(const trace::Response& response);
 std::optional<std::uint64_t> count_of(const trace::Response& response);
+void set_count(trace::Response& response, std::uint64_t count);
 
+/// Whether a header, named in lower case, belongs to this protocol and not to S3.
+bool is_rdma_header(std::string_view name);
+
+/// Whether there is a response with a reply, valid or not.
+bool has_reply(const std::optional<trace::Response>& response);
 /// Whether the reply is 200, 204 or 206, whatever the status.
 bool has_success_reply(const trace::Response& response);
 

@@ -126,7 +126,7 @@ ParsedToken parse_token(std::string_view value) {
   if (flaw) {
     const TokenKind kind = flaw->position > address_field.end() ? TokenKind::malformed : TokenKind::unknown_scheme;
     const std::string dialect = dialect_of(value);
-    return {kind, {}, dialect.empty() ? flaw->what : "it looks like " + dialect, flaw->position};
+    return {kind, {}, dialect.empty() ? flaw->what : "it looks like " + dialect, flaw->position, dialect};
   }
   if (trace::lower(value) != value) return {TokenKind::upper_case, read_text(value)};
   return {value.size() == gid_field.end() ? TokenKind::text : TokenKind::long_text, read_text(value)};
@@ -138,6 +138,22 @@ ParsedToken token_of(const trace::Request& request) {
   if (copies == 0) return {};
   if (copies > 1) return {TokenKind::malformed, {}, "the header occurs more than once"};
   return parse_token(trim(request.headers.get(token_header).value()));
+}
+
+bool carries_token(const trace::Request& request) { return request.headers.has(token_header); }
+
+void add_token(trace::Request& request, std::string text) {
+  request.headers.add(std::string(token_header), std::move(text));
+}
+
+void add_token(trace::Request& request, const Token& token) {
+  add_token(request, token.session.empty() ? to_text(token) : to_ow1(token));
+}
+
+std::optional<std::string> take_token(trace::Request& request) {
+  auto text = request.headers.get(token_header);
+  request.headers.erase(token_header);
+  return text;
 }
 
 std::string to_text(const Token& token) {

@@ -62,6 +62,7 @@ struct ParsedToken {
   std::optional<Token> token;           // For text, long_text, upper_case and ow1.
   std::string problem;                  // Otherwise what is wrong, or which other dialect this is. Safe to show.
   std::optional<std::size_t> position;  // The first bad character, where one can be named.
+  std::string looks_like;               // The token of another dialect that this resembles, if there is one.
 
   bool is_ow1() const { return kind >= TokenKind::ow1; }
 };
@@ -73,6 +74,15 @@ ParsedToken parse_token(std::string_view value);
 ParsedToken parse_ow1(std::string_view value);
 /// The token of a request. A repeated header is malformed.
 ParsedToken token_of(const trace::Request& request);
+
+/// These work on a request as Core spells it.
+bool carries_token(const trace::Request& request);
+/// Adds the text as it is, even beside another token.
+void add_token(trace::Request& request, std::string text);
+/// Adds an ow1 token if `token` has a session, and otherwise a text token.
+void add_token(trace::Request& request, const Token& token);
+/// Removes the token, and returns its text.
+std::optional<std::string> take_token(trace::Request& request);
 
 /// These write what they are given, valid or not.
 std::string to_text(const Token& token);
