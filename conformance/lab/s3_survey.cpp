@@ -199,7 +199,9 @@ class FeatureProbe {
     store();
     const std::string source = target();
     key_ += "-copy";
-    must_succeed({"PUT", target(), {{{"x-amz-copy-source", source}}}}, "a CopyObject");
+    const Response response = send({"PUT", target(), {{{"x-amz-copy-source", source}}}}, "a CopyObject");
+    if (response.status == 501) return;  // The vectors accept a server that says that it cannot copy.
+    if (!response.ok()) answers(response, "a CopyObject");
     must_hold(old_, "a CopyObject");
   }
 

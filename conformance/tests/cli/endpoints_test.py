@@ -214,7 +214,7 @@ class Limits(unittest.TestCase):
         self.assertIn("expected a size", words_of(objwire(*words, "--max-size", "big")))
 
     def test_time_scale(self):
-        words = ["test-server", "--launch", "sleep 2; " + server()[1], "--filter", "transfer.get"]
+        words = ["test-server", "--launch", "sleep 8; " + server()[1], "--filter", "transfer.get"]
         self.assertIn("raise --time-scale", words_of(objwire(*words, "--time-scale", "0.1")))
         self.assertEqual(objwire(*words, "--time-scale", "2").returncode, 0)
 
