@@ -1,5 +1,7 @@
 #include <fcntl.h>
 
+#include <atomic>
+
 #include "base/descriptor.hpp"
 #include "base/fabric.hpp"
 #include "cli/commands.hpp"
