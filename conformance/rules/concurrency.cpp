@@ -15,7 +15,7 @@ bool races_a_token_request(const Model& model, const View& request) {
 // A request that the suite only delayed, and whose window was closed when its transfer came, failed by the client's
 // doing.
 bool found_window_closed(const Model& model, const View& request) {
-  constexpr unsigned remote_access_error = 10;
+  static constexpr unsigned remote_access_error = 10;
   return std::ranges::any_of(as_served(model.facts, request), [](const View* served) {
     return std::ranges::any_of(served->accesses,
                                [](const Access* access) { return access->status == remote_access_error; });
