@@ -38,7 +38,7 @@ objwire_layer(suite_lab lab USES suite_io suite_vector PRIVATE OpenSSL::Crypto)
 objwire_layer(suite_proxy proxy USES suite_lab suite_peers)
 objwire_layer(suite_callers callers USES suite_lab)
 objwire_layer(suite_steps steps USES suite_proxy suite_callers)
-objwire_layer(suite_run run USES suite_steps suite_mutants)
+objwire_layer(suite_run run USES suite_steps suite_mutants PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 objwire_layer(suite_watch watch USES suite_run)
 objwire_layer(suite_bench bench USES suite_run PRIVATE nlohmann_json::nlohmann_json PkgConfig::isal)
 objwire_layer(suite_report report USES suite_run suite_bench PRIVATE nlohmann_json::nlohmann_json)
@@ -48,7 +48,8 @@ objwire_precompile(suite_wire suite_io suite_judge suite_vector suite_peers suit
   HEADERS <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map> <memory> <mutex> <optional>
           <set> <span> <string> <thread> <vector> <fmt/format.h>)
 # Every payload byte passes through these, so they are optimised in every build.
-set_source_files_properties(trace/content.cpp wire/digest.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(trace/content.cpp trace/patterns.cpp wire/digest.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB built_in CONFIGURE_DEPENDS RELATIVE "${OBJWIRE_ROOT}" "${OBJWIRE_ROOT}/schema/*.fbs"
      "${OBJWIRE_ROOT}/spec/rules.json" "${OBJWIRE_ROOT}/vectors/server/*.json"

@@ -35,6 +35,7 @@ class Grammar {
     add_test("test-client", "Judge a client, through its adapter", Role::client);
     add_test("test-pair", "Judge a client and a server together", Role::pair);
     add_matrix();
+    add_judge();
     add_watch();
     add_doctor();
     add_bench();
@@ -89,6 +90,8 @@ class Grammar {
   void add_run_options(CLI::App* command, const char* filtered) {
     command->add_option("--filter", options_.filters, filtered)->type_name("GLOB")->allow_extra_args(false);
     command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    command->add_option("--save-traces", arguments_.save_traces, "Save each case's trace in this new or empty folder")
+        ->type_name("DIR");
     command->add_option("--seed", options_.seed, "The seed of the payloads [1]");
     command->add_option("--jobs", options_.jobs, "How many run at once")->check(CLI::Range(1, 64));
     add_time_scale_option(command);
@@ -230,6 +233,21 @@ class Grammar {
     command->add_option("--fabric", arguments_.fabric, "emulated or verbs[:DEVICE[,DEVICE]] [emulated]");
     add_reuse_option(command);
     add_suite_options(command);
+  }
+
+  void add_judge() {
+    CLI::App* command = add(&app, "judge", "Judge saved traces again, with no peer running",
+                            [this] { return judge_traces(arguments_); });
+    command->add_option("folder", arguments_.words, "A folder that --save-traces wrote")->required()->expected(1);
+    command
+        ->add_option("--filter", options_.filters, "Judge only the cases or vectors whose id matches; may be repeated")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    command->add_option("--perfetto", arguments_.perfetto, "Write the traces as a timeline for Perfetto too")
+        ->type_name("FILE");
+    command->add_flag("--slow", options_.slow, "Also take traces with payloads of more than 256 MiB");
+    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    add_report_options(command);
   }
 
   void add_watch() {

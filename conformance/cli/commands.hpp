@@ -22,6 +22,8 @@ struct Arguments {
   std::string html;
   std::string known_failures;
   std::string expect;
+  std::string save_traces;
+  std::string perfetto;
   std::optional<io::Milliseconds> max_time;
   bool verbose = false;
   bool legal = false;
@@ -35,6 +37,7 @@ struct Arguments {
 
 int test(Arguments& arguments);
 int matrix(Arguments& arguments);
+int judge_traces(const Arguments& arguments);
 int watch_traffic(Arguments& arguments);
 int doctor(Arguments& arguments);
 int benchmark(Arguments& arguments);

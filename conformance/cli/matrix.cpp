@@ -53,10 +53,13 @@ int matrix(Arguments& arguments) {
   run::Matrix result = [&] {
     report::Meter meter;
     const std::size_t pairs = implementations.clients.size() * implementations.servers.size();
-    return run::run_matrix(options, implementations, vectors, [&](const run::CaseResult& one, std::size_t total) {
-      meter.advance(total * pairs, one.verdict == run::Verdict::fail);
-      return true;
-    });
+    return run::run_matrix(
+        options, implementations, vectors,
+        [&](const run::CaseResult& one, std::size_t total) {
+          meter.advance(total * pairs, one.verdict == run::Verdict::fail);
+          return true;
+        },
+        reports.traces());
   }();
   return reports.publish(std::move(result), vectors);
 }

@@ -17,7 +17,7 @@ int mutants(const Arguments& arguments) {
   const std::vector<run::Trial> trials = [&] {
     report::Meter meter;
     return run::try_mutants(
-        arguments.options, arguments.legal, vectors,
+        arguments.options, arguments.legal, arguments.save_traces, vectors,
         [&](const run::Trial& trial, std::size_t total) { meter.advance(total, !trial.as_expected); });
   }();
   const bool whole = !arguments.legal && arguments.options.filters.empty();

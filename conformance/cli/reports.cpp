@@ -23,7 +23,9 @@ Reports::Reports(const Arguments& arguments)
       json_(arguments.json),
       junit_(arguments.junit),
       markdown_(arguments.markdown),
-      html_(arguments.html) {}
+      html_(arguments.html) {
+  if (!arguments.save_traces.empty()) traces_ = std::make_unique<saved::Writer>(arguments.save_traces);
+}
 
 std::vector<std::string> Reports::known_failure_globs() const {
   std::vector<std::string> globs;
@@ -43,6 +45,7 @@ int Reports::publish(run::Matrix matrix, const std::vector<vector::Vector>& vect
   if (!arguments_.junit.empty()) junit_.write(report::to_junit(report));
   if (!arguments_.markdown.empty()) markdown_.write(report::to_markdown(report));
   if (!arguments_.html.empty()) html_.write(report::to_html(report));
+  if (traces_) traces_->finish(report.matrix, vectors);
   if (report.signal != 0) throw io::Interrupted();
   return report.exit_status();
 }

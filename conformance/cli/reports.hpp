@@ -4,6 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/output_file.hpp"
 #include "run/matrix.hpp"
+#include "run/saved/writer.hpp"
 #include "vector/known_failures.hpp"
 
 namespace objwire::cli {
@@ -13,6 +14,8 @@ class Reports {
   /// Reads the known failures and checks the files at once, so that a mistake does not waste a run.
   explicit Reports(const Arguments& arguments);
   std::vector<std::string> known_failure_globs() const;
+  /// Null without --save-traces.
+  saved::Writer* traces() { return traces_.get(); }
   /// Prints the result, writes each report that was asked for, and returns the exit status.
   int publish(run::Matrix matrix, const std::vector<vector::Vector>& vectors);
 
@@ -23,6 +26,7 @@ class Reports {
   OutputFile junit_;
   OutputFile markdown_;
   OutputFile html_;
+  std::unique_ptr<saved::Writer> traces_;
 };
 
 }  // namespace objwire::cli

@@ -72,10 +72,13 @@ int test(Arguments& arguments) {
   if (arguments.max_time) io::interrupt_at(io::after(*arguments.max_time));
   run::RunResult result = [&] {
     report::Meter meter;
-    return run::run_suite(options, vectors, [&](const run::CaseResult& one, std::size_t total) {
-      meter.advance(total, one.verdict == run::Verdict::fail);
-      return true;
-    });
+    return run::run_suite(
+        options, vectors,
+        [&](const run::CaseResult& one, std::size_t total) {
+          meter.advance(total, one.verdict == run::Verdict::fail);
+          return true;
+        },
+        reports.traces());
   }();
   return reports.publish({{{"", "", std::move(result)}}}, vectors);
 }

@@ -23,6 +23,10 @@ class Nic {
 
   /// The operations on these queue pairs that were posted after `since`. Throws if the log has overflowed since.
   std::vector<trace::Access> accesses(const std::set<std::uint32_t>& targets, trace::Stamp since);
+  /// The registrations that were in force at any time after `since`, and have one of these keys or were made by a
+  /// process with this label.
+  std::vector<trace::Registration> registrations(const std::set<std::uint32_t>& rkeys,
+                                                 std::optional<std::uint32_t> label, trace::Stamp since);
   /// Whether a trap has caught an operation.
   bool has_caught(nic::TrapId trap);
   /// Whether a trap holds an operation that has not yet reached the memory or been refused.
@@ -41,6 +45,11 @@ class Nic {
   std::uint64_t cursor_;
   trace::Stamp last_loss_ = 0;
   std::map<std::uint32_t, std::map<std::uint64_t, trace::Access>> by_target_;
+  struct Registered {
+    std::uint32_t label = 0;
+    trace::Registration registration;
+  };
+  std::multimap<std::uint32_t, Registered> by_rkey_;  // Oldest first, if a key is used again.
   std::map<nic::TrapId, std::set<std::uint64_t>> held_;
   std::set<std::uint32_t> labels_;
   std::set<std::string> unsupported_;

@@ -142,6 +142,21 @@ io::Environment Lab::environment(std::uint32_t label) const {
           {io::library_log_variable, scratch.path() / "libraries"}};
 }
 
+wire::Credentials Lab::issue_credentials() {
+  wire::Credentials issued = fresh_credentials();
+  const std::lock_guard lock(issued_mutex_);
+  issued_secrets_.push_back(issued.secret_key);
+  return issued;
+}
+
+std::vector<std::string> Lab::secrets() const {
+  const std::lock_guard lock(issued_mutex_);
+  std::vector<std::string> all = issued_secrets_;
+  all.push_back(credentials.secret_key);
+  if (!credentials.session_token.empty()) all.push_back(credentials.session_token);
+  return all;
+}
+
 std::set<std::string> Lab::libraries_in_use() const {
   std::set<std::string> names;
   std::ifstream own(scratch.path() / "libraries");

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 
@@ -55,6 +56,10 @@ class Lab {
   io::Environment environment(std::uint32_t label) const;
   static std::uint32_t new_label();
 
+  /// Fresh credentials, for a client whose own are replaced.
+  wire::Credentials issue_credentials();
+  /// Every secret key and session token that a peer has been given.
+  std::vector<std::string> secrets() const;
   /// Text from a peer, without the secrets that the peer was given.
   std::string redacted(const std::string& text) const { return without_secrets(text, credentials); }
   /// The names of objwire's own cuObject libraries that the programs under test have started.
@@ -87,6 +92,8 @@ class Lab {
   std::uint32_t server_label_ = new_label();
   std::unique_ptr<LaunchedServer> server_;
   bool made_bucket_ = false;
+  mutable std::mutex issued_mutex_;
+  std::vector<std::string> issued_secrets_;
 };
 
 }  // namespace objwire::run

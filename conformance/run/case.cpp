@@ -4,6 +4,7 @@
 
 #include "model/facts.hpp"
 #include "mutants/mutants.hpp"
+#include "run/saved/writer.hpp"
 #include "steps/client_case.hpp"
 #include "steps/server_case.hpp"
 
@@ -22,6 +23,18 @@ const judge::Rule* rule_for_unexpected(const Case& which, const trace::Trace& tr
   if (feature == "batch") return judge::find_rule(server_erred ? "BAT-2" : "BAT-8");
   if (feature == "queue") return judge::find_rule(server_erred ? "QUE-2" : "QUE-15");
   return judge::find_rule(server_erred ? "OPS-1" : "REP-8");
+}
+
+std::set<std::uint32_t> rkeys_in(const trace::Trace& trace) {
+  std::set<std::uint32_t> rkeys;
+  for (const auto* exchanges : {&trace.served, &trace.asked}) {
+    for (const trace::Exchange& exchange : *exchanges) {
+      if (exchange.ring) rkeys.insert(exchange.ring->place.rkey);
+      if (!exchange.window) continue;
+      for (const trace::Segment& segment : exchange.window->segments) rkeys.insert(segment.rkey);
+    }
+  }
+  return rkeys;
 }
 
 }  // namespace
@@ -58,9 +71,9 @@ std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
   return seen;
 }
 
-CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter) {
-  CaseResult result{which.id, which.vector, which.mandatory};
-  const auto start = io::Clock::now();
+// Performs the case, and adds to its record what the run as a whole knows.
+static CaseRecord record_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter) {
+  const trace::Stamp start = lab.stamp();
   CaseRecord recording = perform(lab, which, adapter);
   if (io::interrupted()) throw io::Interrupted();
   trace::Trace& trace = recording.trace;
@@ -74,6 +87,14 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   trace.declared = profile.capabilities;
   if (which.form != vector::Form::text) trace.declared.insert(profile.features.begin(), profile.features.end());
   if (which.form == vector::Form::rc) trace.declared.insert("transport:rc");
+  const auto label = adapter != nullptr ? std::optional(adapter->label()) : std::nullopt;
+  if (lab.nic) trace.registrations = lab.nic->registrations(rkeys_in(trace), label, start);
+  return recording;
+}
+
+CaseResult decide(const Case& which, const CaseRecord& recording) {
+  CaseResult result{which.id, which.vector, which.mandatory};
+  const trace::Trace& trace = recording.trace;
   const judge::Judgement judgement = judge::judge(trace);
 
   // A SHOULD that a peer never keeps would otherwise colour every case. After an error only a crash or hang is sure.
@@ -102,18 +123,40 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
     result.message = recording.skip->what();
     result.worth_retrying = recording.skip->transient;
   }
-  result.message = lab.redacted(result.message);
-  for (judge::Finding& finding : result.findings) finding.seen = lab.redacted(finding.seen);
-  for (Moment& moment : result.timeline) moment.text = lab.redacted(moment.text);
-  // A client that hangs only when it meets a fault costs little time, since its cases run side by side.
-  const auto is_faulty = [](const vector::Step* step) { return step->nic || !step->faults.empty(); };
-  result.hung = recording.server_hung ||
-                (adapter != nullptr && adapter->hung() && std::ranges::none_of(which.vector->all_steps(), is_faulty));
   if (trace.judge_server) result.variants = judgement.variants;
   result.operations = operations_in(trace);
   if (result.verdict == Verdict::fail)
     std::erase_if(result.operations, [](auto& entry) { return entry.second == "rdma"; });
+  return result;
+}
+
+void redact(CaseResult& result, const std::function<std::string(const std::string&)>& without_secrets) {
+  result.message = without_secrets(result.message);
+  for (judge::Finding& finding : result.findings) finding.seen = without_secrets(finding.seen);
+  for (Moment& moment : result.timeline) moment.text = without_secrets(moment.text);
+}
+
+void blame_for_trouble(CaseResult& result, const std::string& trouble) {
+  const judge::Rule* rule = judge::find_rule("ERR-1");
+  if (std::ranges::count(result.findings, rule, &judge::Finding::rule) == 0)
+    result.findings.push_back({rule, "after this case, " + trouble});
+  result.message = result.verdict == Verdict::fail ? result.message + "; " + trouble : result.findings.back().seen;
+  std::ranges::stable_partition(result.findings, [](const judge::Finding& finding) { return finding.rule->must; });
+  result.verdict = Verdict::fail;
+  result.server_trouble = trouble;
+}
+
+CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter, saved::Writer* traces) {
+  const auto start = io::Clock::now();
+  const CaseRecord recording = record_case(lab, profile, which, adapter);
+  CaseResult result = decide(which, recording);
+  redact(result, [&](const std::string& text) { return lab.redacted(text); });
+  // A client that hangs only when it meets a fault costs little time, since its cases run side by side.
+  const auto is_faulty = [](const vector::Step* step) { return step->nic || !step->faults.empty(); };
+  result.hung = recording.server_hung ||
+                (adapter != nullptr && adapter->hung() && std::ranges::none_of(which.vector->all_steps(), is_faulty));
   result.seconds = std::chrono::duration<double>(io::Clock::now() - start).count();
+  if (traces != nullptr) result.trace_file = traces->save(lab, which, recording);
   return result;
 }
 

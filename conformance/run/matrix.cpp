@@ -42,7 +42,7 @@ double Matrix::seconds() const {
 }
 
 Matrix run_matrix(const Options& base, const vector::Implementations& implementations,
-                  const std::vector<vector::Vector>& vectors, const Progress& progress) {
+                  const std::vector<vector::Vector>& vectors, const Progress& progress, saved::Writer* traces) {
   static const vector::Vector preflight{.id = "preflight"};
   Matrix matrix;
   for (const vector::Implementation& client : implementations.clients) {
@@ -57,7 +57,7 @@ Matrix run_matrix(const Options& base, const vector::Implementations& implementa
       Pairing& pairing = matrix.pairings.emplace_back(client.name, server.name, RunResult{options});
       try {
         if (io::interrupted()) throw io::Interrupted();
-        pairing.result = run_suite(options, vectors, progress);
+        pairing.result = run_suite(options, vectors, progress, traces);
       } catch (const io::Interrupted&) {
         if (matrix.pairings.size() == 1) throw;
         pairing.result.stopped = why_interrupted();

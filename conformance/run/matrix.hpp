@@ -32,6 +32,6 @@ struct Matrix {
 
 /// A pair that cannot start gets one `error` case, and the others still run.
 Matrix run_matrix(const Options& base, const vector::Implementations& implementations,
-                  const std::vector<vector::Vector>& vectors, const Progress& progress);
+                  const std::vector<vector::Vector>& vectors, const Progress& progress, saved::Writer* traces);
 
 }  // namespace objwire::run

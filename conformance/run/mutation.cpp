@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "io/process.hpp"
+#include "run/saved/writer.hpp"
 #include "run/suite.hpp"
 
 namespace objwire::run {
@@ -37,7 +38,8 @@ std::string summary(const CaseResult& result) {
                      result.findings.empty() ? "" : result.findings.front().rule->id, result.message);
 }
 
-Trial try_one(const mutants::Mutant& mutant, const Options& base, const std::vector<vector::Vector>& vectors) {
+Trial try_one(const mutants::Mutant& mutant, const Options& base, const std::string& traces_folder,
+              const std::vector<vector::Vector>& vectors) {
   const Options options = options_for(mutant, base);
   const bool legal = mutant.rule.empty();
   const auto cites = [&](const vector::Vector& vector) {
@@ -54,9 +56,13 @@ Trial try_one(const mutants::Mutant& mutant, const Options& base, const std::vec
                                [&](const judge::Finding& finding) { return finding.rule->id == mutant.rule; });
   };
   try {
-    const RunResult run =
-        run_suite(options, vectors, [&](const CaseResult& result, std::size_t) { return !decisive(result); });
+    std::optional<saved::Writer> traces;
+    if (!traces_folder.empty()) traces.emplace(std::filesystem::path(traces_folder) / mutant.name);
+    const RunResult run = run_suite(
+        options, vectors, [&](const CaseResult& result, std::size_t) { return !decisive(result); },
+        traces ? &*traces : nullptr);
     if (io::interrupted()) throw io::Interrupted();
+    if (traces) traces->finish({{{"", "", run}}}, vectors);
     const auto found = std::ranges::find_if(run.cases, decisive);
     if ((found == run.cases.end()) == legal) return {&mutant, true};
     return {&mutant, false, summary(legal ? *found : run.cases.front())};
@@ -67,7 +73,8 @@ Trial try_one(const mutants::Mutant& mutant, const Options& base, const std::vec
 
 }  // namespace
 
-std::vector<Trial> try_mutants(const Options& base, bool legal, const std::vector<vector::Vector>& vectors,
+std::vector<Trial> try_mutants(const Options& base, bool legal, const std::string& traces_folder,
+                               const std::vector<vector::Vector>& vectors,
                                const std::function<void(const Trial&, std::size_t)>& progress) {
   std::vector<Trial> trials;
   for (const mutants::Mutant& mutant : mutants::all()) {
@@ -78,13 +85,14 @@ std::vector<Trial> try_mutants(const Options& base, bool legal, const std::vecto
       trials.push_back({&mutant});
   }
   if (trials.empty()) throw io::Error("no mutant's name matches the filter");
+  if (!traces_folder.empty()) saved::make_empty_folder(traces_folder);
   std::mutex mutex;
   side_by_side(trials.size(),
                base.jobs != 0 ? base.jobs
                : legal        ? 2
                               : 6,
                [&](std::size_t index, unsigned) {
-                 trials[index] = try_one(*trials[index].mutant, base, vectors);
+                 trials[index] = try_one(*trials[index].mutant, base, traces_folder, vectors);
                  const std::lock_guard lock(mutex);
                  progress(trials[index], trials.size());
                });

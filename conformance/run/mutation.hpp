@@ -22,8 +22,10 @@ struct Coverage {
   std::size_t musts() const { return covered.size() + unobservable.size() + uncovered.size(); }
 };
 
-/// Runs the legal or the broken mutants whose names match `base.filters`.
-std::vector<Trial> try_mutants(const Options& base, bool legal, const std::vector<vector::Vector>& vectors,
+/// Runs the legal or the broken mutants whose names match `base.filters`. Unless `traces_folder` is empty, each saves
+/// its traces in a folder of its name there.
+std::vector<Trial> try_mutants(const Options& base, bool legal, const std::string& traces_folder,
+                               const std::vector<vector::Vector>& vectors,
                                const std::function<void(const Trial&, std::size_t total)>& progress);
 
 Coverage coverage(const std::vector<Trial>& trials);

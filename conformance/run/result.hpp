@@ -41,7 +41,9 @@ struct CaseResult {
   bool worth_retrying = false;
   bool hung = false;  // It waited out a whole time limit for the program under test.
   double seconds = 0;
-  std::optional<std::string> known_failure;  // The reason, if the user expects it to fail.
+  std::optional<std::string> known_failure;   // The reason, if the user expects it to fail.
+  std::optional<std::string> server_trouble;  // What was wrong with the server after the case.
+  std::string trace_file;                     // Its name, if the trace was saved.
 
   bool blames() const { return verdict == Verdict::fail || verdict == Verdict::warn; }
   bool is_surprise() const { return known_failure && (verdict == Verdict::pass || verdict == Verdict::warn); }

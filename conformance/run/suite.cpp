@@ -8,6 +8,7 @@
 
 #include "io/stall_detector.hpp"
 #include "run/case.hpp"
+#include "run/saved/writer.hpp"
 #include "run/survey.hpp"
 
 namespace objwire::run {
@@ -36,10 +37,11 @@ unsigned jobs_for(const Options& options) {
 
 class Suite {
  public:
-  Suite(const Options& options, const Progress& progress)
-      : lab_(options), progress_(progress), adapters_(jobs_for(options)) {}
+  Suite(const Options& options, const Progress& progress, saved::Writer* traces)
+      : lab_(options), progress_(progress), traces_(traces), adapters_(jobs_for(options)) {}
 
   RunResult run(const std::vector<vector::Vector>& vectors) {
+    if (traces_ != nullptr) traces_->begin(lab_);
     survey_peers(vectors);
     cases_ = plan(vectors, lab_, profile_);
     results_.resize(cases_.size());
@@ -118,7 +120,7 @@ class Suite {
   CaseResult once(const Case& which, unsigned worker) {
     if (which.skip) return {which.id, which.vector, which.mandatory, Verdict::skip, *which.skip};
     try {
-      return run_case(lab_, profile_, which, adapter(worker));
+      return run_case(lab_, profile_, which, adapter(worker), traces_);
     } catch (const io::Interrupted&) {
       throw;
     } catch (const OtherDialect&) {
@@ -185,13 +187,7 @@ class Suite {
       result = once_awake(which, worker);
       trouble = revive_server();
     }
-    if (trouble) {
-      if (!reports(result, "ERR-1"))
-        result.findings.push_back({judge::find_rule("ERR-1"), "after this case, " + *trouble});
-      result.message = result.verdict == Verdict::fail ? result.message + "; " + *trouble : result.findings.back().seen;
-      std::ranges::stable_partition(result.findings, [](const judge::Finding& finding) { return finding.rule->must; });
-      result.verdict = Verdict::fail;
-    }
+    if (trouble) blame_for_trouble(result, *trouble);
     if (result.hung || trouble) count_loss(which, result.hung);
     return result;
   }
@@ -264,6 +260,7 @@ class Suite {
 
   Lab lab_;
   const Progress& progress_;
+  saved::Writer* traces_;
   std::vector<std::unique_ptr<Adapter>> adapters_;  // One for each worker.
   Profile profile_;
   std::vector<Case> cases_;
@@ -311,7 +308,8 @@ std::string why_interrupted() {
   return io::caught_signal() != 0 ? "it was interrupted" : "the time of --max-time ran out";
 }
 
-RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress) {
+RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress,
+                    saved::Writer* traces) {
   for (const std::string& glob : options.excludes) {
     if (std::ranges::none_of(vectors, [&](auto& v) { return selects({glob}, v); }))
       throw io::Error(fmt::format("--exclude \"{}\" matches no case: \"objwire list\" shows the ids", glob));
@@ -322,7 +320,7 @@ RunResult run_suite(const Options& options, const std::vector<vector::Vector>& v
                     name(options.role)));
   }
   const auto start = io::Clock::now();
-  RunResult result = Suite(options, progress).run(vectors);
+  RunResult result = Suite(options, progress, traces).run(vectors);
   result.seconds = std::chrono::duration<double>(io::Clock::now() - start).count();
   return result;
 }

@@ -5,6 +5,10 @@
 
 #include "run/result.hpp"
 
+namespace objwire::saved {
+class Writer;
+}
+
 namespace objwire::run {
 
 /// Told of each case as it ends, one at a time, with how many there are in all. Returning false ends the run.
@@ -14,8 +18,9 @@ using Progress = std::function<bool(const CaseResult&, std::size_t total)>;
 std::string why_interrupted();
 
 /// Throws io::Error if the run cannot start, and io::Interrupted if it is interrupted before its first case. After
-/// that, a run that has to stop early returns what it has seen.
-RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress);
+/// that, a run that has to stop early returns what it has seen. `traces`, if given, saves each trace.
+RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress,
+                    saved::Writer* traces = nullptr);
 
 /// Calls `work` with each number below `count`, and with the number of its thread. The first exception stops the
 /// threads from taking more, and is thrown once they have ended.

@@ -25,7 +25,7 @@ void ClientCase::act(const Step& step) {
     case Verb::register_buffer:
     case Verb::deregister_buffer: change_registration(step); break;
     case Verb::rotate: {
-      wire::Credentials next = fresh_credentials();
+      wire::Credentials next = lab_.issue_credentials();
       next.region = lab_.credentials.region;
       rotated_ = true;
       use_credentials(next);

@@ -9,7 +9,7 @@ add_library(suite_fuzz_main OBJECT fuzz/libfuzzer.cpp)
 target_link_libraries(suite_fuzz_main PUBLIC suite_parsers)
 if(OBJWIRE_FUZZ)
   foreach(name text-token ow1-token control encodings request response adapter vector config matrix known-failures
-               tap shown-text)
+               tap shown-text saved-trace saved-run)
     add_executable(fuzz-suite-${name})
     target_link_libraries(fuzz-suite-${name} PRIVATE suite_fuzz_main)
     target_link_options(fuzz-suite-${name} PRIVATE -fsanitize=fuzzer)

@@ -63,6 +63,12 @@ Content Content::poison(std::uint64_t tag, std::uint64_t size) {
   return content;
 }
 
+Content Content::pattern(std::uint64_t tag, bool poison, std::uint64_t offset, std::uint64_t length) {
+  Content content;
+  content.add({.tag = tag, .poison = poison, .offset = offset, .length = length});
+  return content;
+}
+
 Content Content::capture(std::span<const char> memory, std::span<const Content> likely) {
   Content result;
   for (std::uint64_t at = 0; at < memory.size(); at += block_size) {

@@ -15,6 +15,15 @@ namespace objwire::trace {
 /// An immutable byte string, made of literal bytes and of patterns that are computed when read.
 class Content {
  public:
+  struct Piece {
+    std::shared_ptr<const std::string> bytes;  // Null for a pattern.
+    std::uint64_t tag = 0;
+    bool poison = false;
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;
+    bool operator==(const Piece&) const = default;
+  };
+
   Content() = default;
   explicit Content(std::string bytes);
 
@@ -22,11 +31,14 @@ class Content {
   static Content payload(std::uint64_t tag, std::uint64_t size);
   /// Like a payload, but of byte values that no payload has, and never 0: one stray byte always shows.
   static Content poison(std::uint64_t tag, std::uint64_t size);
+  /// Part of a payload or of poison, as its Piece describes it.
+  static Content pattern(std::uint64_t tag, bool poison, std::uint64_t offset, std::uint64_t length);
   /// A copy of `memory`. Blocks that equal the same block of one of `likely` take no space.
   static Content capture(std::span<const char> memory, std::span<const Content> likely = {});
 
   std::uint64_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
+  const std::vector<Piece>& pieces() const { return pieces_; }
   /// Cut to what exists.
   Content slice(std::uint64_t offset, std::uint64_t length = UINT64_MAX) const;
   void append(const Content& other);
@@ -40,14 +52,6 @@ class Content {
   friend bool operator==(const Content& a, const Content& b);
 
  private:
-  struct Piece {
-    std::shared_ptr<const std::string> bytes;  // Null for a pattern.
-    std::uint64_t tag = 0;
-    bool poison = false;
-    std::uint64_t offset = 0;
-    std::uint64_t length = 0;
-    bool operator==(const Piece&) const = default;
-  };
   void add(const Piece& piece);
 
   std::vector<Piece> pieces_;

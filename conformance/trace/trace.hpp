@@ -72,6 +72,14 @@ struct Access {
   bool ran_out_of_retries() const { return status == 12U; }
 };
 
+/// A memory region, from the emulated NIC's log.
+struct Registration {
+  Segment region;
+  std::uint32_t access = 0;  // ibv_access_flags.
+  Stamp registered = 0;
+  Stamp revoked = never;  // No byte moves under its key after this.
+};
+
 /// One command to an adapter.
 struct Call {
   enum class Kind { get, put, register_buffer, deregister_buffer, read_batch, open_queue, read_queue, close_queue };
@@ -156,6 +164,7 @@ struct Trace {
   std::vector<Exchange> served;  // As the server saw them.
   std::vector<Exchange> asked;   // As the client saw them, on the other side of the proxy.
   std::vector<Access> accesses;
+  std::vector<Registration> registrations;  // Those of the windows, the rings and the client under test.
   std::vector<Call> calls;
   std::vector<Probe> probes;
   std::vector<Remark> remarks;

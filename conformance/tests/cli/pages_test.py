@@ -88,6 +88,9 @@ class Pages(unittest.TestCase):
     def test_writing_a_vector(self):
         self.run_page("docs/writing-a-vector.md")
 
+    def test_traces(self):
+        self.run_page("docs/traces.md")
+
     def test_ci(self):
         self.run_page("docs/ci.md")
 

@@ -7,6 +7,7 @@
 #include "io/http.hpp"
 #include "io/http_tap.hpp"
 #include "report/text.hpp"
+#include "run/saved/files.hpp"
 #include "vector/config.hpp"
 #include "vector/implementations.hpp"
 #include "vector/known_failures.hpp"
@@ -205,6 +206,28 @@ bool shown_text(std::string_view input) {
   return safe == input;
 }
 
+// Whether a saved file was taken. One that is taken must come out the same once it has been saved again.
+template <class Parse>
+bool takes_saved(std::string_view input, Parse parse) {
+  std::string text;
+  try {
+    text = saved::to_text(parse(input), {});
+  } catch (const saved::BadFile& error) {
+    hold(std::string_view(error.what()).starts_with("file"), "a mistake names its file");
+    return false;
+  }
+  hold(saved::to_text(parse(text), {}).size() <= text.size(), "a saved file can be read again, and does not grow");
+  return true;
+}
+
+bool saved_trace(std::string_view input) {
+  return takes_saved(input, [](std::string_view text) { return saved::parse_trace("file", text); });
+}
+
+bool saved_run(std::string_view input) {
+  return takes_saved(input, [](std::string_view text) { return saved::parse_run("file", text); });
+}
+
 }  // namespace
 
 const std::vector<Parser>& parsers() {
@@ -260,6 +283,18 @@ const std::vector<Parser>& parsers() {
        {"HEAD /b/k HTTP/1.1\r\n\r\nPUT /b/k HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\nab|"
         "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nHTTP/1.1 100 Go\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: "
         "chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n"}},
+      {"saved-trace",
+       saved_trace,
+       {R"({"format":"objwire-trace","version":1,"record":{"trace":{"judge_server":true,"judge_client":true,"served":[
+         {"request":{"method":"GET","target":"/b/k","headers":[["x-amz-rdma-token",")" +
+        text + R"("]]},"sent":2,"twin":1,
+         "answered":6,"response":{"status":200,"headers":[["x-amz-rdma-reply","200"]]},"window":{"segments":[{"length":9}],
+         "before":[{"poison":[1,0,9]}],"at_answer":[{"payload":[2,0,8]},{"bytes":{"base64":"/w=="}}]}},{}],
+         "accesses":[{"remote":{"length":9},"posted":3,"status":0}],"calls":[{"kind":"put","audit":1}]}}})"}},
+      {"saved-run",
+       saved_run,
+       {R"({"format":"objwire-run","version":1,"vectors":[{"id":"range.x","rules":["OPS-1"]}],"pairings":[{"run":{"options":
+         {"role":"pair","seed":7}},"cases":[{"id":"range.x/1","file":"1.json"},{"id":"range.x/2","verdict":"skip"}]}]})"}},
       {"shown-text", shown_text, {"<a href='x'>caf\xc3\xa9 \xe2\x82\xac \xf0\x9f\x99\x82</a>\n"}},
   };
   return all;
