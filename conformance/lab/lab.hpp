@@ -60,6 +60,10 @@ class Lab {
   io::Environment environment(std::uint32_t label) const;
   static std::uint32_t new_label();
 
+  /// Fresh credentials, for a client whose own are replaced.
+  wire::Credentials issue_credentials();
+  /// Every secret key and session token that a peer has been given.
+  std::vector<std::string> secrets() const;
   /// Text from a peer, without the secrets that the peer was given.
   std::string redacted(const std::string& text) const { return without_secrets(text, credentials); }
   /// The names of objwire's own cuObject libraries that the programs under test have started.
@@ -105,6 +109,8 @@ class Lab {
   bool made_bucket_ = false;
   std::mutex plain_faults_mutex_;
   std::optional<trace::PlainFaults> plain_faults_;
+  mutable std::mutex issued_mutex_;
+  std::vector<std::string> issued_secrets_;
 };
 
 }  // namespace objwire::run
