@@ -16,6 +16,7 @@ namespace {
 void explain_rule(const judge::Rule& rule, const std::vector<vector::Vector>& vectors) {
   fmt::print("{}\n\n{}\n\n", report::wrap(fmt::format("[{}] {}", rule.id, rule.text), 0), report::wrap(rule.reason, 0));
   fmt::print("class    {}\nlevel    {}\npage     spec/{}\n", rule.rule_class, rule.feature, rule.page);
+  fmt::print("hint     {}\n", report::wrap(rule.hint, 9));
   if (!rule.unobservable.empty()) fmt::print("untested {}\n", report::wrap(rule.unobservable, 9));
   for (const vector::Vector& vector : vectors) {
     if (std::ranges::find(vector.rules, rule.id) != vector.rules.end())

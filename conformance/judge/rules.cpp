@@ -16,7 +16,7 @@ const std::vector<Rule>& rules() {
     for (const auto& entry : nlohmann::json::parse(wire::resource("spec/rules.json"))) {
       const auto field = [&](const char* name) { return entry.value(name, ""); };
       parsed.push_back({field("id"), field("role"), field("keyword") == "MUST", field("class"), field("feature"),
-                        field("page"), field("text"), field("reason"), field("unobservable")});
+                        field("page"), field("text"), field("reason"), field("unobservable"), field("hint")});
     }
     return parsed;
   }();

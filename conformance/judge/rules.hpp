@@ -17,6 +17,7 @@ struct Rule {
   std::string text;
   std::string reason;
   std::string unobservable;  // Why no outsider can observe it, or empty.
+  std::string hint;          // What to change in a program that breaks it.
 
   /// Lower is graver: a MUST before a SHOULD, then by class.
   int rank() const;

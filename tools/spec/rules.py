@@ -26,7 +26,8 @@ FEATURES = dict.fromkeys(CORE_PREFIXES.split(), "core") | {
 RULE = re.compile(
     r"\*\*\[(?P<id>(?P<prefix>[A-Z]+)-[1-9]\d*)\]\*\* (?P<text>A (?P<role>server|client)\b.*?\.)\n(?P<reason>.+)\n"
     r"\*Class: (?P<class>data-loss|interoperability|hardening)\. Origin: (?P<origin>practice|objwire)\."
-    r"(?: Unobservable: (?P<unobservable>[^*]+\.))?\*",
+    r"(?: Unobservable: (?P<unobservable>[^*]+\.))?\*"
+    r"(?:\n\*\*Hint:\*\* (?P<hint>[^\n]+\.))?",
     re.DOTALL,
 )
 KEYWORD = re.compile(r"\b(MUST|SHOULD|MAY)\b")
@@ -47,6 +48,7 @@ class Rule:
     page: str
     text: str
     reason: str
+    hint: str
     unobservable: str | None
 
     def to_json(self) -> dict[str, str]:
@@ -71,7 +73,7 @@ def parse_rule(quotation: str, page: str) -> Rule:
     if not match:
         raise SpecError(
             "expected '**[ID]** A server ...' or 'A client ...', one sentence that ends its line, "
-            "then a reason, then '*Class: CLASS. Origin: ORIGIN.*'"
+            "then a reason, then '*Class: CLASS. Origin: ORIGIN.*', then '**Hint:** What to change.' on one line"
         )
     text, reason = (match[part].replace("\n", " ") for part in ("text", "reason"))
     keywords = KEYWORD.findall(text)
@@ -81,6 +83,10 @@ def parse_rule(quotation: str, page: str) -> Rule:
         raise SpecError("expected one sentence; start the reason on a new line")
     if {"MUST", "SHOULD"} & set(KEYWORD.findall(reason)):
         raise SpecError("the reason has a keyword; make that a rule of its own")
+    if not match["hint"]:
+        raise SpecError("expected a last line '**Hint:** ...', with a sentence that says what to change")
+    if KEYWORD.search(match["hint"]):
+        raise SpecError("the hint has a keyword, but a hint is not normative")
     if match["prefix"] not in FEATURES:
         raise SpecError(f"unknown prefix {match['prefix']}")
     return Rule(
@@ -93,6 +99,7 @@ def parse_rule(quotation: str, page: str) -> Rule:
         page=page,
         text=text,
         reason=reason,
+        hint=match["hint"],
         unobservable=match["unobservable"] and match["unobservable"].replace("\n", " "),
     )
 

@@ -43,6 +43,8 @@ class Pages(unittest.TestCase):
                 printed = objwire("explain", rule["id"]).stdout
                 text, reason, facts = printed.split("\n\n", 2)
                 self.assertIn(f"{words(text)} {words(reason)} Class: {facts.split()[1]}.", shown)
+                self.assertIn(f"Hint: {words(rule['hint'])}", shown)
+                self.assertIn(words(rule["hint"]), words(facts))
                 linked = re.findall(r'href="scenarios.html#.*?">(.*?)</a>', block)
                 self.assertCountEqual(linked, re.findall(r"^vector +(.*)", facts, re.M))
                 self.assertTrue(linked or "unobservable" in rule or rule["keyword"] == "SHOULD")
