@@ -153,10 +153,13 @@ class Grammar {
     file("--junit", arguments_.junit, "Write the report as JUnit XML too");
     file("--markdown", arguments_.markdown, "Write a summary in Markdown too");
     file("--html", arguments_.html, "Write the report as one HTML page too");
-    file("--known-failures", arguments_.known_failures, "Cases that are expected to fail: a glob and a reason a line");
+    file("--known-failures", arguments_.known_failures,
+         "Expect these failures: on each line a rule id or a glob of cases, and a reason");
+    file("--write-known-failures", arguments_.write_known_failures,
+         "Write this run's failures as a list for --known-failures");
     command->add_option("--expect", arguments_.expect, "Exit with 0 for this verdict too")
         ->check(one_of({"incomplete"}));
-    command->add_flag("-v,--verbose", arguments_.verbose, "List every case");
+    command->add_flag("-v,--verbose", arguments_.verbose, "Show every case, and the timelines of those that pass");
     add_config_option(command);
   }
 

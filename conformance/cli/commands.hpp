@@ -21,6 +21,7 @@ struct Arguments {
   std::string markdown;
   std::string html;
   std::string known_failures;
+  std::string write_known_failures;
   std::string expect;
   std::optional<io::Milliseconds> max_time;
   bool verbose = false;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "io/process.hpp"
 #include "report/report.hpp"
 #include "run/known_failures.hpp"
@@ -23,7 +25,8 @@ Reports::Reports(const Arguments& arguments)
       json_(arguments.json),
       junit_(arguments.junit),
       markdown_(arguments.markdown),
-      html_(arguments.html) {}
+      html_(arguments.html),
+      new_list_(arguments.write_known_failures) {}
 
 std::vector<std::string> Reports::known_failure_globs() const {
   std::vector<std::string> globs;
@@ -33,16 +36,19 @@ std::vector<std::string> Reports::known_failure_globs() const {
 }
 
 int Reports::publish(run::Matrix matrix, const std::vector<vector::Vector>& vectors) {
-  report::Report report{std::move(matrix), io::own_path(), arguments_.expect == "incomplete"};
+  const bool lists_incomplete = std::ranges::count(known_, vector::incomplete_entry, &vector::KnownFailure::glob) > 0;
+  report::Report report{std::move(matrix), io::own_path(), arguments_.expect == "incomplete" || lists_incomplete};
+  report.verbose = arguments_.verbose;
   if (report.matrix.is_partial()) report.signal = io::caught_signal();
   report.list_problems = run::apply_known_failures(known_, report.matrix, vectors);
   // The files are written even if the terminal's report cannot be. The program's end reports that.
-  std::fputs(report::to_text(report, arguments_.verbose).c_str(), stdout);
+  std::fputs(report::to_text(report).c_str(), stdout);
   std::fflush(stdout);
   if (!arguments_.json.empty()) json_.write(report::to_json(report));
   if (!arguments_.junit.empty()) junit_.write(report::to_junit(report));
   if (!arguments_.markdown.empty()) markdown_.write(report::to_markdown(report));
   if (!arguments_.html.empty()) html_.write(report::to_html(report));
+  if (!arguments_.write_known_failures.empty()) new_list_.write(report::to_known_failures(report));
   if (report.signal != 0) throw io::Interrupted();
   return report.exit_status();
 }

@@ -23,6 +23,7 @@ class Reports {
   OutputFile junit_;
   OutputFile markdown_;
   OutputFile html_;
+  OutputFile new_list_;
 };
 
 }  // namespace objwire::cli

@@ -15,6 +15,10 @@ struct Finding {
   const Rule* rule = nullptr;  // Its role is the side at fault.
   std::string seen;
   trace::Stamp at = 0;  // When the request or call at fault began.
+  /// The stamps of the deciding events. If there are none, the exchange or call at `at` decides. `never` names the
+  /// damage that was found in or beside its memory when the case had ended.
+  std::vector<trace::Stamp> events;
+  bool also_without_token = false;  // The server has this fault over plain HTTP too.
 };
 
 struct Judgement {

@@ -25,7 +25,7 @@ struct Options {
 
   std::vector<std::string> filters;
   std::vector<std::string> excludes;
-  std::vector<std::string> known_failures;  // Globs of the cases that the user expects to fail.
+  std::vector<std::string> known_failures;  // The rule ids, and globs of cases, that the user expects to fail.
   std::vector<std::string> vector_folders;
   std::vector<std::string> require;
   std::vector<std::string> declare;

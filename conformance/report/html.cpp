@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "report/conclusion.hpp"
 #include "report/page.hpp"
 #include "report/summary.hpp"
 #include "report/text.hpp"
@@ -46,18 +47,18 @@ std::string overview(const RunResult& run) {
     if (level.failed > 0) counts += fmt::format(", {} fail", level.failed);
     if (level.skipped > 0) counts += fmt::format(", {} skip", level.skipped);
     if (level.verdict == "not-conformant" && level.failed == 0) counts = "builds on a broken level";
-    if (level.verdict == "not-offered") counts.clear();
+    if (level.verdict == "not-offered") continue;
     rows += row(
         level.name == "core" ? "Core" : level.name,
         fmt::format("<td>{}</td><td class=\"count\">{}</td>", badge(level.verdict, in_words(level.verdict)), counts));
   }
-  std::string cards = rows.empty() ? "" : card("Levels and features", "<table>" + rows + "</table>");
+  const std::string features = "<p class=\"quiet\">Features: " + markup_text(extensions(run)) + ".</p>";
+  std::string cards = rows.empty() ? "" : card("Levels and features", "<table>" + rows + "</table>" + features);
 
   rows.clear();
-  static constexpr std::string_view labels[] = {"GET", "Ranged GET", "PUT", "UploadPart"};
-  for (std::size_t index = 0; index < std::size(labels); ++index) {
-    const std::string status = run.status_of(run::headline_operations[index]);
-    rows += row(labels[index], "<td>" + badge(status, status == "rdma" ? "by RDMA" : status) + "</td>");
+  for (const std::string_view operation : run::headline_operations) {
+    const std::string status = run.status_of(operation);
+    rows += row(operation_name(operation), "<td>" + badge(status, status == "rdma" ? "by RDMA" : status) + "</td>");
   }
   rows += row("Tokens", "<td>" + markup_text(run.forms.empty() ? "none" : some_of(run.forms)) + "</td>");
   cards += card("Transfers", "<table>" + rows + "</table>");
@@ -68,7 +69,7 @@ std::string overview(const RunResult& run) {
 
   std::string bar;
   for (const Verdict verdict : all_verdicts) {
-    if (const std::size_t count = run.count(verdict); count > 0)
+    if (const std::size_t count = count_applicable(run, verdict); count > 0)
       bar += fmt::format(R"(<span class="{0}" style="flex:{1}">{1} {0}</span>)", name(verdict), count);
   }
   std::string notices;
@@ -76,36 +77,89 @@ std::string overview(const RunResult& run) {
   return fmt::format("<div class=\"bar\">{}</div>\n<div class=\"cards\">\n{}</div>\n{}", bar, cards, notices);
 }
 
-std::string evidence(const RunResult& run, const CaseResult& result, const std::string& program, bool open) {
-  std::string body = "<p class=\"seen\">" + markup_text(result.message) + "</p>\n";
-  if (result.known_failure)
-    body += "<p class=\"also\">Listed as known: " + markup_text(*result.known_failure) + "</p>\n";
-  for (const judge::Finding& other : std::span(result.findings).subspan(1))
-    body += fmt::format("<p class=\"also\">Also <b>{}</b>: {}</p>\n", other.rule->id, markup_text(other.seen));
-  body += sequence_diagram(result.timeline);
+std::string example(const RunResult& run, const Occurrence& occurrence, const std::string& program) {
+  const CaseResult& result = *occurrence.result;
+  std::string body = "<p class=\"seen\">" + markup_text(occurrence.seen()) + "</p>\n";
+  if (occurrence.known) body += "<p class=\"also\">Listed as known: " + markup_text(*occurrence.known) + "</p>\n";
+  body += sequence_diagram(run::excerpt(result.timeline, *occurrence.finding->rule));
   if (const std::string replay = replay_command(run, program, result.id); !replay.empty())
     body += "<pre class=\"replay\" title=\"Runs this case again\">" + markup_text(replay) + "</pre>\n";
-  return fmt::format("<details{}><summary><code>{}</code> {}</summary>\n{}</details>\n", open ? " open" : "",
-                     markup_text(result.id), result.known_failure ? badge("known", "known") : "", body);
+  return fmt::format(
+      "<details{}><summary>Smallest example: <code>{}</code> <small>The deciding events are "
+      "<mark>highlighted</mark>.</small></summary>\n{}</details>\n",
+      occurrence.known ? "" : " open", markup_text(result.id), body);
 }
 
-std::string findings(const RunResult& run, const std::string& program) {
-  std::string cards;
-  for (const Breach& breach : breaches(run)) {
-    const judge::Rule& rule = *breach.rule;
-    const std::string_view verdict = rule.must ? "fail" : "warn";
-    cards += fmt::format(
-        "<article class=\"breach {0}\" data-verdict=\"{0}\"><h3>{1} {2} {3} {4}</h3>\n<blockquote>{5}<small>{6} "
-        "<code>spec/{7}</code></small></blockquote>\n",
-        verdict, rule.id,
-        badge(verdict, rule.must ? in_words(rule.rule_class) : "warning: " + in_words(rule.rule_class)),
-        badge("side", rule.role + " at fault"), breach.is_known() ? badge("known", "known") : "",
-        rule_markup(rule.text), rule_markup(rule.reason), rule.page);
-    for (const CaseResult* result : breach.cases)
-      cards += evidence(run, *result, program, result == breach.cases.front());
-    cards += "</article>\n";
+std::string other_cases(const Breach& breach) {
+  std::string rows;
+  for (const Occurrence& other : std::span(breach.occurrences).subspan(1)) {
+    rows += fmt::format("<tr><td><code>{}</code></td><td>{} {}{}</td></tr>\n", markup_text(other.result->id),
+                        markup_text(other.seen()), other.known ? badge("known", "known") : "",
+                        other.finding->also_without_token ? badge("side", "over plain HTTP too") : "");
   }
-  return cards.empty() ? cards : "<section data-group><h2>What went wrong</h2>\n" + cards + "</section>\n";
+  if (rows.empty()) return rows;
+  return fmt::format("<details><summary>{}</summary>\n<table class=\"list others\">\n{}</table></details>\n",
+                     counted(breach.occurrences.size() - 1, "more case"), rows);
+}
+
+std::string class_badge(const judge::Rule& rule) {
+  if (!rule.must) return badge("warn", "warning: " + in_words(rule.rule_class));
+  return badge(rule.rule_class == "data-loss" ? "fail grave" : "fail", in_words(rule.rule_class));
+}
+
+std::string breach_card(const RunResult& run, const Breach& breach, const std::string& anchor,
+                        const std::string& program) {
+  const judge::Rule& rule = *breach.rule;
+  std::string badges = class_badge(rule) + badge("side", rule.role + " at fault");
+  if (!run.watched) badges += badge("side", counted(breach.occurrences.size(), "case"));
+  if (breach.is_known()) badges += badge("known", "known");
+  std::string advice = "<p class=\"hint\"><b>What to change:</b> " + rule_markup(rule.hint) + "</p>\n";
+  if (const std::string note = breach.plain_http_note(); !note.empty())
+    advice += "<p class=\"also\">" + note + "</p>\n";
+  return fmt::format(
+      "<article id=\"{0}\" class=\"breach {1}\" data-verdict=\"{1}\"><h3>{2} {3}</h3>\n<blockquote>{4}<small>{5} "
+      "<code>spec/{6}</code></small></blockquote>\n{7}{8}{9}</article>\n",
+      anchor, rule.must ? "fail" : "warn", rule.id, badges, rule_markup(rule.text), rule_markup(rule.reason), rule.page,
+      advice, example(run, breach.example(), program), other_cases(breach));
+}
+
+// `prefix` keeps the anchors of one pair apart from those of another.
+std::string findings(const RunResult& run, const std::string& program, const std::string& prefix) {
+  const std::vector<Breach> all = breaches(run);
+  if (all.empty()) return "";
+  std::string index;
+  std::string cards;
+  for (const Breach& breach : all) {
+    const judge::Rule& rule = *breach.rule;
+    const std::string anchor = prefix + rule.id;
+    index += row(fmt::format("<a href=\"#{}\">{}</a>", anchor, rule.id),
+                 fmt::format("<td>{}</td><td class=\"count\">{}</td><td>{}</td>", class_badge(rule),
+                             run.watched ? "" : counted(breach.occurrences.size(), "case"), rule_markup(rule.hint)));
+    cards += breach_card(run, breach, anchor, program);
+  }
+  index =
+      all.size() == 1 ? "" : "<div class=\"card causes scroll\"><table class=\"list\">\n" + index + "</table></div>\n";
+  return fmt::format("<section data-group><h2>What went wrong</h2>\n{}{}</section>\n", index, cards);
+}
+
+std::string timeline_details(const CaseResult& result, bool verbose) {
+  if (result.timeline.empty() || !(verbose || result.blames())) return "";
+  const judge::Finding* finding = verbose ? nullptr : first_finding(result);
+  const auto lines =
+      run::lines_of(finding == nullptr ? result.timeline : run::excerpt(result.timeline, *finding->rule));
+  return fmt::format("<details class=\"timeline\"><summary>Timeline</summary><pre>{}</pre></details>",
+                     markup_text(fmt::format("{}", fmt::join(lines, "\n"))));
+}
+
+std::string case_row(const CaseResult& result, bool verbose) {
+  std::vector<std::string> rules;
+  for (const judge::Finding& finding : result.findings) rules.push_back(finding.rule->id);
+  const std::string_view verdict = name(result.verdict);
+  return fmt::format(
+      "<tr data-verdict=\"{}\"><td>{}</td><td><code>{}</code></td><td>{}{}</td><td class=\"quiet\">{}</td></tr>\n",
+      verdict, badge(verdict, verdict), markup_text(result.id),
+      result.message.empty() ? rule_markup(result.vector->note) : markup_text(result.message),
+      timeline_details(result, verbose), some_of(result.blames() ? rules : result.vector->rules));
 }
 
 std::string untested(const RunResult& run) {
@@ -118,28 +172,24 @@ std::string untested(const RunResult& run) {
                                         "class=\"list\">{}</table></details>\n",
                                         musts.size(), musts.size() == 1 ? "" : "s", some_of(musts, 10), rows);
   for (const Verdict verdict : {Verdict::error, Verdict::skip}) {
-    for (const auto& [reason, ids] : reasons(run, verdict)) {
+    for (const Reason& reason : reasons(run, verdict)) {
       body += fmt::format("<details><summary>{} {}</summary><p><code>{}</code></p></details>\n",
-                          badge(name(verdict), fmt::format("{} {}", ids.size(), name(verdict))), markup_text(reason),
-                          markup_text(some_of(ids)));
+                          badge(name(verdict), fmt::format("{} {}", reason.ids.size(), name(verdict))),
+                          markup_text(reason.text), markup_text(some_of(reason.ids)));
     }
   }
   return "<h2>Not tested</h2>\n<div class=\"card untested\">\n" + body + "</div>\n";
 }
 
-std::string cases(const RunResult& run) {
+std::string cases(const RunResult& run, bool verbose) {
   std::map<std::string, std::vector<const CaseResult*>> groups;
-  for (const CaseResult& result : run.cases) groups[result.vector->group()].push_back(&result);
+  for (const CaseResult& result : run.cases) {
+    if (verbose || !result.is_not_offered()) groups[result.vector->group()].push_back(&result);
+  }
   std::string list;
   for (const auto& [group, members] : groups) {
     std::string rows;
-    for (const CaseResult* result : members) {
-      const auto rules = result->blames() ? std::vector{result->findings.front().rule->id} : result->vector->rules;
-      rows += fmt::format(
-          "<tr data-verdict=\"{}\"><td>{}</td><td><code>{}</code></td><td>{}</td><td class=\"quiet\">{}</td></tr>\n",
-          name(result->verdict), badge(name(result->verdict), name(result->verdict)), markup_text(result->id),
-          result->message.empty() ? rule_markup(result->vector->note) : markup_text(result->message), some_of(rules));
-    }
+    for (const CaseResult* result : members) rows += case_row(*result, verbose);
     std::string counts;
     for (const Verdict verdict : all_verdicts) {
       const auto count = std::ranges::count(members, verdict, &CaseResult::verdict);
@@ -192,32 +242,38 @@ std::string to_html(const Report& report) {
   const Conclusion verdict = conclusion(report);
   Banner banner{report.command(),
                 name(report.matrix.overall()),
-                verdict.headline,
+                verdict.verdict,
                 verdict.detail,
                 {{"Version", OBJWIRE_VERSION},
                  {"Fabric", fabric_name(first.options)},
                  {"Memory", memory_name(first)},
                  {"Seed", first.watched ? "" : std::to_string(first.options.seed)},
                  {"Time", fmt::format("{:.1f} s", report.matrix.seconds())},
-                 {"Filters", some_of(first.options.filters)}}};
+                 {"Filters", some_of(first.options.filters)}},
+                verdict.scope};
   std::string body;
   if (const std::string known = known_failures_text(report); !known.empty())
     body += "<p class=\"notice\">" + known + "</p>\n";
   for (const std::string& problem : report.list_problems)
     body += "<p class=\"notice fail\">" + markup_text(problem) + "</p>\n";
-  const auto details = [&](const RunResult& run) { return findings(run, report.program) + untested(run) + cases(run); };
+  const auto details = [&](const RunResult& run, const std::string& prefix) {
+    return findings(run, report.program, prefix) + untested(run) + cases(run, report.verbose);
+  };
   if (!report.is_matrix()) {
     std::ranges::copy(subjects(first), std::back_inserter(banner.facts));
-    return page(banner, body + overview(first) + std::string(filter) + details(first));
+    return page(banner, body + overview(first) + std::string(filter) + details(first, ""));
   }
   body += matrix_table(report.matrix) + std::string(filter);
   std::size_t number = 0;
   for (const auto& [client, server, run] : report.matrix.pairings) {
     const std::string_view overall = name(run.overall());
+    const std::string anchor = fmt::format("pair-{}", ++number);
     body += fmt::format(
-        "<details class=\"pair\" data-group{}><summary id=\"pair-{}\">{} with {} {}</summary>\n{}{}{}</details>\n",
-        run.overall() == RunResult::Overall::conformant ? "" : " open", ++number, markup_text(client),
-        markup_text(server), badge(overall, in_words(overall)), fact_list(subjects(run)), overview(run), details(run));
+        "<details class=\"pair\" data-group{}><summary id=\"{}\">{} with {} "
+        "{}</summary>\n<p>{}</p>\n{}{}{}</details>\n",
+        run.overall() == RunResult::Overall::conformant ? "" : " open", anchor, markup_text(client),
+        markup_text(server), badge(overall, in_words(overall)), markup_text(conclusion(run).text()),
+        fact_list(subjects(run)), overview(run), details(run, anchor + "-"));
   }
   return page(banner, body);
 }

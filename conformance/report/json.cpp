@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "report/conclusion.hpp"
 #include "report/summary.hpp"
 
 namespace objwire::report {
@@ -11,8 +12,8 @@ using run::Verdict;
 
 std::string dump(const Json& document) { return document.dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
 
-Json case_json(const run::RunResult& run, const run::CaseResult& result, const std::string& program) {
-  const bool blames = result.blames();
+Json case_json(const run::RunResult& run, const run::CaseResult& result, const Report& report) {
+  const bool blames = first_finding(result) != nullptr;
   Json entry{{"id", result.id},
              {"vector", result.vector->id},
              {"group", result.vector->group()},
@@ -23,6 +24,12 @@ Json case_json(const run::RunResult& run, const run::CaseResult& result, const s
              {"mandatory", result.mandatory},
              {"seconds", result.seconds}};
   if (result.known_failure) entry["known_failure"] = *result.known_failure;
+  if (report.verbose || result.blames()) {
+    const bool whole = report.verbose || !blames;
+    entry["timeline"] =
+        run::lines_of(whole ? result.timeline : run::excerpt(result.timeline, *result.findings.front().rule));
+  }
+  if (result.blames() && !run.watched) entry["replay"] = replay_command(run, report.program, result.id);
   if (!blames) return entry;
   for (const judge::Finding& finding : result.findings) {
     const judge::Rule& rule = *finding.rule;
@@ -30,17 +37,16 @@ Json case_json(const run::RunResult& run, const run::CaseResult& result, const s
                                  {"side", rule.role},
                                  {"class", rule.rule_class},
                                  {"expected", rule.text},
-                                 {"seen", finding.seen}});
+                                 {"seen", finding.seen},
+                                 {"hint", rule.hint},
+                                 {"also_without_token", finding.also_without_token}});
     if (const std::string library = library_behind(run, rule); !library.empty())
       entry["findings"].back()["library"] = library;
   }
-  entry["timeline"] = Json::array();
-  for (const run::Moment& moment : result.timeline) entry["timeline"].push_back(moment.line());
-  if (!run.watched) entry["replay"] = replay_command(run, program, result.id);
   return entry;
 }
 
-Json run_json(const run::RunResult& result, const std::string& program) {
+Json run_json(const run::RunResult& result, const Report& report) {
   Json document{{"verdict", name(result.overall())},
                 {"version", OBJWIRE_VERSION},
                 {"role", result.watched ? "watch" : name(result.options.role)},
@@ -58,6 +64,9 @@ Json run_json(const run::RunResult& result, const std::string& program) {
                 {"partial", result.stopped.has_value()},
                 {"missing_s3_features", result.lacking_s3},
                 {"libraries", Json::array()},
+                {"headline", conclusion(result).text()},
+                {"data_loss_rules", data_loss_rules(result)},
+                {"undeclared_capabilities", result.undeclared},
                 {"seconds", result.seconds}};
   for (const run::OpenLibrary& library : result.libraries)
     document["libraries"].push_back({{"name", library.name}, {"rules", library.rules}});
@@ -69,16 +78,16 @@ Json run_json(const run::RunResult& result, const std::string& program) {
     document["summary"][std::string(name(verdict))] = result.count(verdict);
   }
   document["cases"] = Json::array();
-  for (const run::CaseResult& one : result.cases) document["cases"].push_back(case_json(result, one, program));
+  for (const run::CaseResult& one : result.cases) document["cases"].push_back(case_json(result, one, report));
   return document;
 }
 
-Json matrix_json(const run::Matrix& matrix, const std::string& program) {
+Json matrix_json(const run::Matrix& matrix, const Report& report) {
   Json document{
       {"verdict", name(matrix.overall())}, {"version", OBJWIRE_VERSION}, {"summary", {}}, {"cases", Json::array()}};
   for (const run::Pairing& pairing : matrix.pairings) {
     Json pair{{"client", pairing.client}, {"server", pairing.server}};
-    pair.update(run_json(pairing.result, program));
+    pair.update(run_json(pairing.result, report));
     for (const auto& [verdict, count] : pair["summary"].items()) {
       Json& total = document["summary"][verdict];
       total = count.get<std::size_t>() + (total.is_null() ? 0 : total.get<std::size_t>());
@@ -98,8 +107,8 @@ Json matrix_json(const run::Matrix& matrix, const std::string& program) {
 }  // namespace
 
 std::string to_json(const Report& report) {
-  Json document =
-      report.is_matrix() ? matrix_json(report.matrix, report.program) : run_json(report.first(), report.program);
+  Json document = report.is_matrix() ? matrix_json(report.matrix, report) : run_json(report.first(), report);
+  document["headline"] = conclusion(report).text();
   document["fabric"] = fabric_name(report.first().options);
   document["seed"] = report.first().options.seed;
   document["partial"] = report.matrix.is_partial();

@@ -1,6 +1,7 @@
 // JUnit XML. It has a failure or an error exactly when the exit status is not 0.
 #include <fmt/format.h>
 
+#include "report/conclusion.hpp"
 #include "report/summary.hpp"
 #include "report/text.hpp"
 
@@ -35,11 +36,12 @@ struct TestCase {
 
 TestCase test_case(const RunResult& run, const CaseResult& result, const std::string& program) {
   TestCase test{result.vector->group(), result.id, result.seconds, "", "", result.message};
-  if (result.blames()) test.detail = finding_text(run, result, program, true);
+  const judge::Finding* finding = first_finding(result);
+  if (finding != nullptr) test.detail = case_text(run, result, program);
   if (result.verdict == Verdict::skip) test.element = "skipped";
   if (result.verdict == Verdict::error) test.element = "error";
   if (result.verdict != Verdict::fail) return test;
-  const std::string& rule = result.findings.front().rule->id;
+  const std::string rule = finding != nullptr ? finding->rule->id : "expectation";
   test.element = result.known_failure ? "skipped" : "failure";
   test.type = result.known_failure ? "" : rule;
   test.message = fmt::format("[{}] {}", rule, result.message);
@@ -68,10 +70,12 @@ class Writer {
     const RunResult& run = pairing.result;
     std::vector<TestCase> tests;
     for (const Breach& breach : breaches(run)) {
-      for (const CaseResult* result : breach.cases) tests.push_back(test_case(run, *result, report_.program));
+      for (const Occurrence& occurrence : breach.occurrences) {
+        if (occurrence.is_first()) tests.push_back(test_case(run, *occurrence.result, report_.program));
+      }
     }
     for (const CaseResult& result : run.cases) {
-      if (!result.blames()) tests.push_back(test_case(run, result, report_.program));
+      if (first_finding(result) == nullptr) tests.push_back(test_case(run, result, report_.program));
     }
     const bool incomplete = report_.exit_status() == static_cast<int>(RunResult::Overall::incomplete);
     if (run.stopped || (incomplete && !run.missing().empty()))
@@ -86,6 +90,7 @@ class Writer {
     if (run.options.device_memory) property("memory", memory_name(run));
     if (!run.watched) property("seed", std::to_string(run.options.seed));
     property("verdict", name(run.overall()));
+    property("headline", conclusion(run).text());
     if (!run.options.filters.empty()) property("filters", some_of(run.options.filters));
     if (!run.options.excludes.empty()) property("excludes", some_of(run.options.excludes));
     property("transfers", transfers(run));

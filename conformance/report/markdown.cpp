@@ -1,6 +1,7 @@
 // A summary for a CI job's page. A peer's text goes only in <pre>, where nothing makes a link of it.
 #include <fmt/format.h>
 
+#include "report/conclusion.hpp"
 #include "report/summary.hpp"
 #include "report/text.hpp"
 #include "wire/text.hpp"
@@ -24,12 +25,14 @@ std::string facts(const RunResult& run) {
   row(run.watched ? "Rules" : "Cases", fmt::format("{}, in {:.1f} s", tally(run), run.seconds));
   row("Filters", some_of(run.options.filters));
   row("Transfers", transfers(run));
+  row("Features", extensions(run));
   row("Forms of token", some_of(run.forms));
   row("Variants", fmt::format("{}", fmt::join(run.variants(), "; ")));
   const auto untested = run.untested_musts();
   row("MUSTs not tested", untested.empty() ? "none" : fmt::format("{}: {}", untested.size(), some_of(untested)));
   if (!run.watched) text += "\n| Level | Verdict | Passed | Failed | Skipped |\n|---|---|--:|--:|--:|\n";
   for (const Level& level : levels(run)) {
+    if (level.verdict == "not-offered") continue;
     text += fmt::format("| {} | {} | {} | {} | {} |\n", level.name, level.verdict, level.passed, level.failed,
                         level.skipped);
   }
@@ -40,23 +43,27 @@ std::string findings(const RunResult& run, const std::string& program, std::size
   std::string text;
   for (const Breach& breach : breaches(run)) {
     const judge::Rule& rule = *breach.rule;
-    std::vector<std::string> ids;
-    for (const run::CaseResult* result : breach.cases) ids.push_back(result->id);
-    text += fmt::format("#### {} {} ({}, {})\n\n> {}\n\nIn {}.\n\n",
-                        breach.is_known() ? "Known failure:"
-                        : rule.must       ? "Failed:"
-                                          : "Warning:",
-                        rule.id, rule.role, rule.rule_class, rule.text, markdown_text(some_of(ids, 8)));
-    const std::string detail = preformatted(finding_text(run, *breach.cases.front(), program, false));
+    const char* outcome = breach.is_known() ? "Known failure" : rule.must ? "Failed" : "Warning";
+    text += fmt::format("#### {}: {} ({}, {})\n\n> {}\n\n**Hint:** {}\n\n", outcome, rule.id, rule.role,
+                        rule.rule_class, rule.text, rule.hint);
+    if (const std::string note = breach.plain_http_note(); !note.empty()) text += note + "\n\n";
+    if (!run.watched) {
+      text += fmt::format("In {}: {}.\n\n", counted(breach.occurrences.size(), "case"),
+                          markdown_text(some_of(breach.case_ids(), 8)));
+    }
+    const std::string detail =
+        preformatted(fmt::format("{}\n{}", breach.example().result->id, evidence_text(run, breach.example(), program)));
     if (detail.size() > room) continue;
     room -= detail.size();
     text += detail;
   }
-  for (const Verdict verdict : {Verdict::error, Verdict::skip}) {
+  for (const auto& [verdict, title] : {std::pair{Verdict::fail, "Unmet expectations"},
+                                       {Verdict::error, "Could not run"},
+                                       {Verdict::skip, "Skipped"}}) {
     std::string lines;
-    for (const auto& [reason, ids] : reasons(run, verdict)) lines += wrap(some_of(ids, 3) + ": " + reason, 2) + "\n";
-    if (lines.empty()) continue;
-    text += fmt::format("#### {}\n\n{}", verdict == Verdict::skip ? "Skipped" : "Could not run", preformatted(lines));
+    for (const Reason& reason : reasons(run, verdict))
+      lines += wrap(some_of(reason.ids, 3) + ": " + reason.text, 2) + "\n";
+    if (!lines.empty()) text += fmt::format("#### {}\n\n{}", title, preformatted(lines));
   }
   if (!notes(run).empty()) text += "#### Notes\n\n";
   for (const std::string& note : notes(run)) text += preformatted(wrap(note, 0));
@@ -77,17 +84,19 @@ std::string table(const run::Matrix& matrix) {
 }  // namespace
 
 std::string to_markdown(const Report& report) {
-  const Conclusion verdict = conclusion(report);
-  std::string text = fmt::format("## {}{}\n\n{}\n\n", verdict.headline,
-                                 verdict.detail.empty() ? "" : ": " + markdown_text(verdict.detail),
-                                 markdown_text(provenance(report)));
+  const Conclusion headline = conclusion(report);
+  std::string text = fmt::format("## {}{}\n\n{}\n\n{}\n\n", headline.verdict,
+                                 headline.detail.empty() ? "" : ": " + markdown_text(headline.detail),
+                                 markdown_text(headline.scope), markdown_text(provenance(report)));
   if (const std::string known = known_failures_text(report); !known.empty()) text += known + "\n\n";
   for (const std::string& problem : report.list_problems) text += preformatted(wrap(problem, 2));
   if (report.is_matrix()) text += table(report.matrix);
   std::size_t room = most_detail;
   for (const run::Pairing& pairing : report.matrix.pairings) {
-    if (report.is_matrix())
-      text += fmt::format("### {} with {}\n\n", markdown_text(pairing.client), markdown_text(pairing.server));
+    if (report.is_matrix()) {
+      text += fmt::format("### {} with {}\n\n{}\n\n", markdown_text(pairing.client), markdown_text(pairing.server),
+                          markdown_text(conclusion(pairing.result).text()));
+    }
     if (!pairing.result.client_name.empty()) text += preformatted("client: " + pairing.result.client_name);
     text += facts(pairing.result) + findings(pairing.result, report.program, room);
   }

@@ -13,6 +13,7 @@ namespace objwire::report {
 
 std::string page(const Banner& banner, const std::string& body) {
   const std::string script(wire::resource("conformance/report/page.js"));
+  const std::string scope = banner.scope.empty() ? "" : "<p class=\"scope\">" + markup_text(banner.scope) + "</p>\n";
   return fmt::format(
       R"(<!DOCTYPE html>
 <html lang="en">
@@ -28,7 +29,7 @@ std::string page(const Banner& banner, const std::string& body) {
 <header class="{}"><div>
 <p class="brand"><b>objwire</b> {command}</p>
 <h1>{headline} <span>{}</span></h1>
-{}</div></header>
+{}{}</div></header>
 <main>
 {}</main>
 <footer>objwire {} is independent of NVIDIA, xio-sig and SNIA, and certifies nothing in their name.</footer>
@@ -37,7 +38,7 @@ std::string page(const Banner& banner, const std::string& body) {
 </html>
 )",
       wire::base64(wire::digest("sha256", trace::Content(script))), wire::resource("conformance/report/page.css"),
-      banner.tone, markup_text(banner.detail), fact_list(banner.facts), body, OBJWIRE_VERSION, script,
+      banner.tone, markup_text(banner.detail), scope, fact_list(banner.facts), body, OBJWIRE_VERSION, script,
       fmt::arg("headline", markup_text(banner.headline)), fmt::arg("command", markup_text(banner.command)));
 }
 
@@ -88,8 +89,12 @@ std::string sequence_diagram(const std::vector<run::Moment>& timeline) {
       look = "note";
       columns = fmt::format("{}/span 2", line_of(moment.from) - 1);
     }
+    if (!moment.decides.empty()) look += " deciding";
+    std::string words;
+    for (const std::string_view line : wire::split(moment.text, '\n'))
+      words += words.empty() ? markup_text(line) : "<code>" + markup_text(line) + "</code>";
     cells += fmt::format("\n<p class=\"{}\" style=\"grid-row:{};grid-column:{}\"{}>{}</p>", look, ++row, columns,
-                         parties_named, markup_text(moment.text));
+                         parties_named, words);
   }
   return fmt::format(
       "<div class=\"scroll\"><figure class=\"sequence\" aria-label=\"Sequence diagram\" style=\"--columns:{}\">{}"

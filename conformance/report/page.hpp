@@ -18,6 +18,7 @@ struct Banner {
   std::string headline;
   std::string detail;
   Facts facts;
+  std::string scope;  // What the verdict covers. It may be empty.
 };
 
 /// `body` is markup. Every other argument here is text.

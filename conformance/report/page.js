@@ -16,6 +16,7 @@ if (filter) {
       node.hidden = active && !node.querySelector("[data-verdict]:not([hidden])");
       node.open = active || wasOpen;
     }
+    for (const index of document.querySelectorAll(".causes")) index.hidden = active;
     const rows = (which) => document.querySelectorAll("tr[data-verdict]" + which).length;
     count.textContent = active ? `${rows(":not([hidden])")} of ${rows("")} cases` : "";
   };

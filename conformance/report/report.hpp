@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/report.hpp"
+#include "report/breaches.hpp"
 #include "run/matrix.hpp"
 #include "run/mutation.hpp"
 #include "run/result.hpp"
@@ -30,6 +31,7 @@ struct Report {
   bool expects_incomplete = false;
   int signal = 0;                          // The one that interrupted the run.
   std::vector<std::string> list_problems;  // What is wrong with the list of known failures.
+  bool verbose = false;                    // Every case is shown, with its whole timeline.
 
   bool is_matrix() const { return !matrix.pairings.front().client.empty(); }
   const run::RunResult& first() const { return matrix.pairings.front().result; }
@@ -45,17 +47,19 @@ std::string fabric_name(const run::Options& options);
 /// Empty for host memory.
 std::string memory_name(const run::RunResult& run);
 
-/// With `verbose`, it lists every case.
-std::string to_text(const Report& report, bool verbose);
+std::string to_text(const Report& report);
 std::string to_json(const Report& report);
 std::string to_junit(const Report& report);
 std::string to_markdown(const Report& report);
 std::string to_html(const Report& report);
 std::string to_html(const bench::Report& report);
+/// A list of known failures that excuses those of this report.
+std::string to_known_failures(const Report& report);
 
-/// One failure or warning, as the terminal shows it. `in_full` adds the rule's text.
-std::string finding_text(const run::RunResult& run, const run::CaseResult& result, const std::string& program,
-                         bool in_full);
+/// What was seen of one finding, its deciding events and how to replay it, as the terminal shows them.
+std::string evidence_text(const run::RunResult& run, const Occurrence& occurrence, const std::string& program);
+/// A case that failed or warned, with its first rule in full and the others in brief.
+std::string case_text(const run::RunResult& run, const run::CaseResult& result, const std::string& program);
 
 std::string to_text(const std::vector<run::Trial>& trials, bool with_coverage);
 std::string to_json(const std::vector<run::Trial>& trials);

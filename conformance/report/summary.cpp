@@ -45,7 +45,7 @@ Level judge_level(const RunResult& run, std::string_view name, bool broken) {
     if (level_of(result, cited.empty() ? nullptr : judge::find_rule(cited.front())) != name) continue;
     erred = erred || result.verdict == Verdict::error;
     lacking = lacking || (result.mandatory && result.verdict == Verdict::skip);
-    level.skipped += result.verdict == Verdict::skip ? 1 : 0;
+    level.skipped += result.verdict == Verdict::skip && !result.is_not_offered() ? 1 : 0;
     level.passed += result.verdict == Verdict::pass || result.verdict == Verdict::warn ? 1 : 0;
   }
   const bool offered = name == "core" || run.features.contains(std::string(name));
@@ -84,26 +84,6 @@ int Report::exit_status() const {
   return static_cast<int>(status);
 }
 
-bool Breach::is_known() const {
-  return rule->must && std::ranges::all_of(cases, [](auto* one) { return one->known_failure.has_value(); });
-}
-
-std::vector<Breach> breaches(const RunResult& run) {
-  std::map<std::pair<int, const judge::Rule*>, Breach> by_rule;
-  for (const CaseResult& result : run.cases) {
-    if (!result.blames()) continue;
-    const judge::Rule* rule = result.findings.front().rule;
-    by_rule.try_emplace({rule->rank(), rule}, rule).first->second.cases.push_back(&result);
-  }
-  std::vector<Breach> sorted;
-  for (auto& entry : by_rule) {
-    std::ranges::stable_sort(entry.second.cases, {},
-                             [](auto* one) { return std::pair(one->known_failure.has_value(), !one->mandatory); });
-    sorted.push_back(std::move(entry.second));
-  }
-  return sorted;
-}
-
 std::vector<Level> levels(const RunResult& run) {
   std::vector<Level> found;
   if (run.watched) return found;
@@ -115,44 +95,33 @@ std::vector<Level> levels(const RunResult& run) {
   return found;
 }
 
-std::map<std::string, std::vector<std::string>> reasons(const RunResult& run, Verdict verdict) {
-  std::map<std::string, std::vector<std::string>> by_reason;
+std::vector<Reason> reasons(const RunResult& run, Verdict verdict) {
+  std::vector<Reason> found;
   for (const CaseResult& result : run.cases) {
+    if (result.verdict != verdict || first_finding(result) != nullptr || result.is_not_offered()) continue;
     // What follows a colon varies from case to case.
     const std::size_t end = verdict == Verdict::skip ? result.message.find(": \"") : std::string::npos;
-    if (result.verdict == verdict) by_reason[result.message.substr(0, end)].push_back(result.id);
+    const std::string text = result.message.substr(0, end);
+    auto reason = std::ranges::find(found, text, &Reason::text);
+    if (reason == found.end()) reason = found.insert(reason, Reason{text});
+    reason->ids.push_back(result.id);
+    reason->mandatory = reason->mandatory || result.mandatory;
   }
-  return by_reason;
+  std::ranges::stable_sort(found, std::greater(),
+                           [](const Reason& one) { return std::pair(one.mandatory, one.ids.size()); });
+  return found;
 }
 
-Conclusion conclusion(const RunResult& run) {
-  std::vector<std::string> broken;
-  for (const Breach& breach : breaches(run)) {
-    if (breach.rule->must) broken.push_back(breach.rule->id);
-  }
-  const std::string partial = run.stopped ? ", in a partial run" : "";
-  switch (run.overall()) {
-    case Overall::conformant:
-      if (run.watched) return {"Nothing wrong", "in the traffic seen, which is no test of conformance"};
-      return {"Conformant", run.options.is_narrowed() ? "in the selected cases only" : ""};
-    case Overall::not_conformant: return {"Not conformant", "it breaks " + some_of(broken, 12) + partial};
-    case Overall::error: return {"No verdict", "some cases could not run" + partial};
-    case Overall::incomplete: break;
-  }
-  if (run.stopped) return {"Incomplete", "nothing failed" + partial};
-  if (run.watched && run.count(Verdict::skip) > 0)
-    return {"Incomplete", "nothing failed, but no payload moved by RDMA"};
-  return {"Incomplete", "nothing failed, but these were mandatory and not shown: " + some_of(run.missing(), 4)};
+std::size_t count_applicable(const RunResult& run, Verdict verdict) {
+  return std::ranges::count_if(run.cases, [&](auto& one) { return one.verdict == verdict && !one.is_not_offered(); });
 }
 
-Conclusion conclusion(const Report& report) {
-  if (!report.is_matrix()) return conclusion(report.first());
-  const auto& pairings = report.matrix.pairings;
-  const auto overall = [](const run::Pairing& pairing) { return pairing.result.overall(); };
-  const RunResult& worst = std::ranges::find(pairings, report.matrix.overall(), overall)->result;
-  return {conclusion(worst).headline,
-          fmt::format("{} of {} pairs are conformant{}", std::ranges::count(pairings, Overall::conformant, overall),
-                      pairings.size(), worst.options.is_narrowed() ? ", in the selected cases only" : "")};
+std::string extensions(const RunResult& run) {
+  const std::size_t idle = std::ranges::count_if(run.cases, &CaseResult::is_not_offered);
+  if (idle == 0) return run.features.empty() ? "none" : all_of(run.features);
+  const std::string left_out = counted(idle, "optional case") + " left out";
+  if (run.features.empty()) return fmt::format("extensions not offered ({})", left_out);
+  return fmt::format("{}; other extensions not offered ({})", all_of(run.features), left_out);
 }
 
 std::vector<std::string> notes(const RunResult& run) {
@@ -193,13 +162,23 @@ std::string provenance(const Report& report) {
 
 std::string tally(const RunResult& run) {
   std::vector<std::string> counts;
-  for (const Verdict verdict : all_verdicts) counts.push_back(fmt::format("{} {}", run.count(verdict), name(verdict)));
+  for (const Verdict verdict : all_verdicts)
+    counts.push_back(fmt::format("{} {}", count_applicable(run, verdict), name(verdict)));
   return some_of(counts);
 }
 
 std::string transfers(const RunResult& run) {
   return fmt::format("GET {}, ranged GET {}, PUT {}, UploadPart {}", run.status_of("get"), run.status_of("ranged-get"),
                      run.status_of("put"), run.status_of("upload-part"));
+}
+
+std::string_view operation_name(std::string_view operation) {
+  static constexpr std::string_view names[] = {"GET", "ranged GET", "PUT", "UploadPart"};
+  return names[std::ranges::find(run::headline_operations, operation) - std::begin(run::headline_operations)];
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string some_of(const std::vector<std::string>& names, std::size_t most) {

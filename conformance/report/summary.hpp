@@ -1,7 +1,6 @@
 // What every form of report says, worked out once.
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -11,16 +10,6 @@ namespace objwire::report {
 
 inline constexpr run::Verdict all_verdicts[] = {run::Verdict::pass, run::Verdict::fail, run::Verdict::warn,
                                                 run::Verdict::skip, run::Verdict::error};
-
-/// The cases whose verdict rests on one rule, the mandatory ones first.
-struct Breach {
-  const judge::Rule* rule = nullptr;
-  std::vector<const run::CaseResult*> cases;
-
-  bool is_known() const;
-};
-/// Gravest first: MUSTs before SHOULDs, and then by class.
-std::vector<Breach> breaches(const run::RunResult& run);
 
 /// A level of spec/conformance.md.
 struct Level {
@@ -33,16 +22,20 @@ struct Level {
 /// Empty for `watch`, which shows no level.
 std::vector<Level> levels(const run::RunResult& run);
 
-/// The ids of the cases that ended so, by their reason.
-std::map<std::string, std::vector<std::string>> reasons(const run::RunResult& run, run::Verdict verdict);
-
-/// The verdict in words: "Not conformant", and "it breaks ORD-1".
-struct Conclusion {
-  std::string headline;
-  std::string detail;  // It may be empty.
+/// The cases that ended the same way for the same reason.
+struct Reason {
+  std::string text;
+  std::vector<std::string> ids;
+  bool mandatory = false;  // One of the cases is.
 };
-Conclusion conclusion(const run::RunResult& run);
-Conclusion conclusion(const Report& report);
+/// Of the cases that ended so, without those that blame a rule or need an extension that is not offered. The reasons
+/// of mandatory cases come first, and then the most common.
+std::vector<Reason> reasons(const run::RunResult& run, run::Verdict verdict);
+
+/// How many cases ended so, without those that need an extension that is not offered.
+std::size_t count_applicable(const run::RunResult& run, run::Verdict verdict);
+/// "hello, token; other extensions not offered (40 optional cases left out)".
+std::string extensions(const run::RunResult& run);
 /// What the reader should know about the run as a whole, in sentences.
 std::vector<std::string> notes(const run::RunResult& run);
 /// The name of objwire's own cuObject library, if one was in use and the rule tests it; otherwise empty.
@@ -56,6 +49,10 @@ std::string provenance(const Report& report);
 std::string tally(const run::RunResult& run);
 /// "GET rdma, ranged GET rdma, PUT declined, UploadPart untested".
 std::string transfers(const run::RunResult& run);
+/// "ranged GET", for "ranged-get".
+std::string_view operation_name(std::string_view operation);
+/// "1 case", or "2 cases".
+std::string counted(std::size_t count, std::string_view noun);
 /// "a, b and 3 more".
 std::string some_of(const std::vector<std::string>& names, std::size_t most = SIZE_MAX);
 std::string all_of(const std::set<std::string>& names);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "report/conclusion.hpp"
 #include "report/summary.hpp"
 #include "report/text.hpp"
 
@@ -17,52 +18,87 @@ std::string field(std::string_view label, std::string_view text) {
   return fmt::format("  {:<10}{}\n", label, wrap(text, 12));
 }
 
-std::string findings_text(const RunResult& run, const std::string& program, bool verbose) {
+std::string timeline_text(const std::vector<run::Moment>& timeline) {
   std::string text;
-  for (const Breach& breach : breaches(run)) {
-    std::map<std::string, std::vector<std::string>> known;
-    for (const CaseResult* result : breach.cases) {
-      if (result->known_failure && breach.rule->must && !verbose) {
-        known[*result->known_failure].push_back(result->id);
-      } else {
-        text += finding_text(run, *result, program, result == breach.cases.front());
-      }
-    }
-    for (const auto& [reason, ids] : known)
-      text +=
-          fmt::format("KNOWN {}\n\n", wrap(fmt::format("[{}] {}: {}", breach.rule->id, some_of(ids, 3), reason), 6));
-  }
+  for (const std::string& line : run::lines_of(timeline))
+    text += fmt::format("  {:<10}{}\n", text.empty() ? "timeline" : "", line);
   return text;
 }
 
-std::string reasons_text(const RunResult& run, Verdict verdict, std::string_view heading) {
+std::string heading_text(const judge::Rule& rule, std::string_view cases) {
+  return fmt::format("{} {}  [{}] {}, {}\n", rule.must ? "FAIL" : "WARN", cases, rule.id, rule.role, rule.rule_class);
+}
+
+std::string rule_text(const judge::Rule& rule) {
+  return field("expected", fmt::format("{} (spec/{})", rule.text, rule.page)) + field("hint", rule.hint);
+}
+
+std::string breach_text(const RunResult& run, const Breach& breach, const Report& report) {
+  const judge::Rule& rule = *breach.rule;
+  const std::vector<std::string> ids = breach.case_ids();
+  if (breach.is_known() && !report.verbose)
+    return fmt::format("KNOWN {}\n\n",
+                       wrap(fmt::format("[{}] {}: {}", rule.id, some_of(ids, 3), *breach.example().known), 6));
+
+  const std::vector<std::string> others(ids.begin() + 1, ids.end());
+  std::string text =
+      heading_text(rule, ids.front() + (others.empty() ? "" : " and " + counted(others.size(), "more case")));
+  text += rule_text(rule);
+  // The example carries its own label.
+  if (const std::string note = breach.plain_http_note(); !note.empty() && !breach.example().finding->also_without_token)
+    text += field("baseline", note);
+  text += evidence_text(run, breach.example(), report.program);
+  if (!report.verbose) return text + (others.empty() ? "" : field("also in", some_of(others, 3))) + "\n";
+  for (const Occurrence& other : std::span(breach.occurrences).subspan(1))
+    text += "\n" + heading_text(rule, other.result->id) + evidence_text(run, other, report.program);
+  return text + "\n";
+}
+
+std::string reasons_text(const RunResult& run, Verdict verdict, std::string_view heading, bool verbose) {
+  constexpr std::size_t most_reasons = 6;
   std::string text;
-  for (const auto& [reason, ids] : reasons(run, verdict)) {
-    text += fmt::format("{} {}\n", heading, wrap(fmt::format("{}: {}", some_of(ids, 3), reason), heading.size() + 1));
+  std::size_t shown = 0;
+  std::size_t other_cases = 0;
+  for (const Reason& reason : reasons(run, verdict)) {
+    if (++shown > most_reasons && !verbose) {
+      other_cases += reason.ids.size();
+      continue;
+    }
+    const std::string line = fmt::format("{}: {}", some_of(reason.ids, 2), reason.text);
+    text += fmt::format("{} {}\n", heading, wrap(line, heading.size() + 1));
   }
+  if (other_cases > 0)
+    text += fmt::format("{} {}, for other reasons that --verbose lists\n", heading, counted(other_cases, "more case"));
   return text.empty() ? text : text + "\n";
 }
 
-std::string conclusion_text(const RunResult& run) {
-  auto [headline, detail] = conclusion(run);
-  std::ranges::transform(headline, headline.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
-  if (!detail.empty()) headline += (run.overall() == RunResult::Overall::conformant ? " " : ": ") + detail;
-  return wrap(headline, 2) + "\n";
+std::string conclusion_text(Conclusion conclusion) {
+  for (char& letter : conclusion.verdict) letter = static_cast<char>(std::toupper(letter));
+  return wrap(conclusion.text(), 2) + "\n";
 }
 
-std::string run_text(const Report& report, const RunResult& run, bool verbose) {
+// The timelines of a whole run would bury the list, so they come only with a filter.
+std::string case_list(const RunResult& run) {
   std::string text;
   for (const CaseResult& one : run.cases) {
-    if (verbose) text += fmt::format("{:<6}{:<60}{:6.2f} s  {}\n", name(one.verdict), one.id, one.seconds, one.message);
+    text += fmt::format("{:<6}{:<60}{:6.2f} s  {}\n", name(one.verdict), one.id, one.seconds, one.message);
+    if (!run.options.filters.empty()) text += timeline_text(one.timeline);
   }
-  text += findings_text(run, report.program, verbose) + reasons_text(run, Verdict::error, "ERROR") +
-          reasons_text(run, Verdict::skip, "SKIP");
+  return text + "\n";
+}
+
+std::string run_text(const Report& report, const RunResult& run) {
+  std::string text = report.verbose ? case_list(run) : "";
+  for (const Breach& breach : breaches(run)) text += breach_text(run, breach, report);
+  text += reasons_text(run, Verdict::fail, "FAIL", report.verbose);
+  text += reasons_text(run, Verdict::error, "ERROR", report.verbose);
+  text += reasons_text(run, Verdict::skip, "SKIP", report.verbose);
   for (const std::string& note : notes(run)) text += fmt::format("NOTE {}\n\n", wrap(note, 5));
 
   text += provenance(report) + "\n";
   if (!run.client_name.empty()) text += field("client", run.client_name);
   text += field("transfers", transfers(run));
-  text += field("features", run.features.empty() ? "none" : all_of(run.features));
+  text += field("features", extensions(run));
   text += field("forms", run.forms.empty() ? "none in common" : some_of(run.forms));
   if (const auto variants = run.variants(); !variants.empty())
     text += field("variants", fmt::format("{}", fmt::join(variants, "; ")));
@@ -71,42 +107,48 @@ std::string run_text(const Report& report, const RunResult& run, bool verbose) {
                                              : fmt::format("{} MUST{}: {}", untested.size(),
                                                            untested.size() == 1 ? "" : "s", some_of(untested, 10)));
   text += field(run.watched ? "rules" : "cases", fmt::format("{}, in {:.1f} s", tally(run), run.seconds));
-  return text + conclusion_text(run);
+  return text + conclusion_text(conclusion(run));
 }
 
-std::string matrix_text(const Report& report, bool verbose) {
+std::string matrix_text(const Report& report) {
   std::string text;
   std::string table = fmt::format("{:<16} {:<16} {:<16}{:<16}{:<16}{}\n", "CLIENT", "SERVER", "TEXT OVER DC",
                                   "OW1 OVER DC", "OW1 OVER RC", "VERDICT");
   for (const run::Pairing& pairing : report.matrix.pairings) {
     const RunResult& result = pairing.result;
-    if (verbose || result.overall() != RunResult::Overall::conformant || result.count(Verdict::warn) > 0)
-      text += fmt::format("=== {} with {}\n\n{}\n", pairing.client, pairing.server, run_text(report, result, verbose));
+    if (report.verbose || result.overall() != RunResult::Overall::conformant || result.count(Verdict::warn) > 0)
+      text += fmt::format("=== {} with {}\n\n{}\n", pairing.client, pairing.server, run_text(report, result));
     table += fmt::format("{:<16} {:<16} ", pairing.client, pairing.server);
     for (const vector::Form form : run::all_forms) table += fmt::format("{:<16}", pairing.cell(form));
     table += fmt::format("{}\n", name(result.overall()));
   }
-  return fmt::format("{}{}{}: {}, in {:.1f} s\n", text, table, provenance(report), name(report.matrix.overall()),
-                     report.matrix.seconds());
+  return fmt::format("{}{}{}: {}, in {:.1f} s\n{}", text, table, provenance(report), name(report.matrix.overall()),
+                     report.matrix.seconds(), conclusion_text(conclusion(report)));
 }
 
 }  // namespace
 
-std::string finding_text(const RunResult& run, const CaseResult& result, const std::string& program, bool in_full) {
-  const judge::Rule& rule = *result.findings.front().rule;
-  std::string text =
-      fmt::format("{} {}  [{}] {}, {}\n", rule.must ? "FAIL" : "WARN", result.id, rule.id, rule.role, rule.rule_class);
-  if (result.known_failure) text += field("known", *result.known_failure);
-  if (in_full) text += field("expected", fmt::format("{} (spec/{})", rule.text, rule.page));
-  text += field("seen", result.message);
+std::string evidence_text(const RunResult& run, const Occurrence& occurrence, const std::string& program) {
+  const judge::Rule& rule = *occurrence.finding->rule;
+  std::string text = occurrence.known ? field("known", *occurrence.known) : "";
+  text += field("seen", occurrence.seen());
+  if (occurrence.finding->also_without_token) text += field("baseline", fmt::format("{}.", plain_http_label));
   if (const std::string library = library_behind(run, rule); !library.empty())
     text += field("library", fmt::format("This rule also tests objwire's {}, which stood in for NVIDIA's.", library));
-  for (const judge::Finding& other : std::span(result.findings).subspan(1))
-    text += field("also", fmt::format("[{}] {}", other.rule->id, other.seen));
-  for (const run::Moment& moment : result.timeline)
-    text += fmt::format("  {:<10}{}\n", &moment == result.timeline.data() ? "timeline" : "", moment.line());
-  const std::string replay = replay_command(run, program, result.id);
-  return text + (replay.empty() ? "\n" : fmt::format("  {:<10}{}\n\n", "replay", replay));
+  text += timeline_text(run::excerpt(occurrence.result->timeline, rule));
+  const std::string replay = replay_command(run, program, occurrence.result->id);
+  return replay.empty() ? text : text + fmt::format("  {:<10}{}\n", "replay", replay);
+}
+
+std::string case_text(const RunResult& run, const CaseResult& result, const std::string& program) {
+  const judge::Finding& first = result.findings.front();
+  std::string text = heading_text(*first.rule, result.id) + rule_text(*first.rule);
+  text += evidence_text(run, {&result, &first, result.known_failure}, program);
+  for (const judge::Finding& other : std::span(result.findings).subspan(1)) {
+    const std::string label = other.also_without_token ? fmt::format(". {}.", plain_http_label) : "";
+    text += field("also", fmt::format("[{}] {}{}", other.rule->id, other.seen, label));
+  }
+  return text;
 }
 
 Meter::~Meter() {
@@ -124,8 +166,8 @@ void Meter::advance(std::size_t total, bool bad) {
   }
 }
 
-std::string to_text(const Report& report, bool verbose) {
-  std::string text = report.is_matrix() ? matrix_text(report, verbose) : run_text(report, report.first(), verbose);
+std::string to_text(const Report& report) {
+  std::string text = report.is_matrix() ? matrix_text(report) : run_text(report, report.first());
   for (const std::string& problem : report.list_problems) text += wrap(problem, 2) + "\n";
   if (const std::string known = known_failures_text(report); !known.empty()) text += known + "\n";
   return clean(text);

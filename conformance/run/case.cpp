@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/facts.hpp"
 #include "mutants/mutants.hpp"
+#include "run/operations.hpp"
 #include "steps/client_case.hpp"
 #include "steps/server_case.hpp"
 
@@ -41,23 +41,6 @@ CaseRecord perform(Lab& lab, const Case& which, Adapter* adapter) {
   return ClientCase(lab, which, *adapter, &server).play();
 }
 
-std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
-  std::map<std::string, std::string> seen;
-  for (const trace::Exchange& exchange : trace.served) {
-    const judge::View view(exchange);
-    if (!view.token.token || !view.s3.is_transfer() || (!trace.judge_server && !view.by_rdma())) continue;
-    const bool ranged = view.asked_with("range").has_value();
-    const int index = view.s3.is_get() ? (ranged ? 1 : 0) : view.s3.operation == wire::Operation::put_object ? 2 : 3;
-    const std::string operation(headline_operations[index]);
-    if (view.by_rdma()) seen[operation] = "rdma";
-    // A client may add a range to every GET.
-    if (view.by_rdma() && ranged && trace.judge_client) seen["get"] = "rdma";
-    if (view.outcome == wire::Outcome::declined || view.outcome == wire::Outcome::ignored)
-      seen.emplace(operation, "declined");
-  }
-  return seen;
-}
-
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter) {
   CaseResult result{which.id, which.vector, which.mandatory};
   const auto start = io::Clock::now();
@@ -91,8 +74,8 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   if (!result.findings.empty()) {
     result.verdict = result.findings.front().rule->must ? Verdict::fail : Verdict::warn;
     result.message = result.findings.front().seen;
-    result.timeline = timeline(trace, result.findings.front());
   }
+  result.timeline = timeline(trace, result.findings);
   if (result.verdict != Verdict::fail && trouble) {
     result.verdict = Verdict::error;
     result.message = *trouble;
@@ -110,9 +93,7 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   result.hung = recording.server_hung ||
                 (adapter != nullptr && adapter->hung() && std::ranges::none_of(which.vector->all_steps(), is_faulty));
   if (trace.judge_server) result.variants = judgement.variants;
-  result.operations = operations_in(trace);
-  if (result.verdict == Verdict::fail)
-    std::erase_if(result.operations, [](auto& entry) { return entry.second == "rdma"; });
+  result.operations = operations_in(trace, result.findings);
   result.seconds = std::chrono::duration<double>(io::Clock::now() - start).count();
   return result;
 }

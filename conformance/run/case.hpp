@@ -18,7 +18,4 @@ CaseRecord perform(Lab& lab, const Case& which, Adapter* adapter);
 
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter);
 
-/// "rdma" or "declined", for each headline operation that a trace shows.
-std::map<std::string, std::string> operations_in(const trace::Trace& trace);
-
 }  // namespace objwire::run

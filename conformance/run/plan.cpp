@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "judge/rules.hpp"
+#include "run/result.hpp"
 #include "wire/s3.hpp"
 
 namespace objwire::run {
@@ -146,7 +147,7 @@ std::optional<std::string> obstacle(const Vector& vector, std::uint64_t size, co
   const auto fences = [](const Step* step) { return step->extension.wording.type == "Fence"; };
   if (!profile.features.contains("fence") && std::ranges::any_of(vector.all_steps(), &Step::is_reading) &&
       std::ranges::any_of(vector.all_steps(), fences))
-    return "needs an extension that is not offered";
+    return extension_not_offered;
   for (const std::string& capability : capabilities_for(vector)) {
     if (!profile.capabilities.contains(capability))
       return fmt::format("needs the capability {}, which is not declared", capability);
@@ -184,7 +185,7 @@ std::string why_no_form(const Vector& vector, const Lab& lab) {
   const bool lacks_dc = !lab.devices.empty() && !lab.devices.front()->has_dc();
   if (lacks_dc && std::ranges::find(vector.forms, Form::rc) == vector.forms.end())
     return "needs DC, which the device lacks";
-  return "needs an extension that is not offered";
+  return extension_not_offered;
 }
 
 }  // namespace
@@ -233,6 +234,15 @@ std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const
     cases.push_back({&vector, vector.id, 0, Form::text, mandatory, false, why_no_form(vector, lab)});
   }
   return cases;
+}
+
+std::set<std::string> undeclared_capabilities(const std::vector<Case>& cases, const Profile& profile) {
+  std::set<std::string> undeclared;
+  for (const Case& which : cases) {
+    if (which.skip != extension_not_offered) undeclared.merge(capabilities_for(*which.vector));
+  }
+  std::erase_if(undeclared, [&](const std::string& capability) { return profile.capabilities.contains(capability); });
+  return undeclared;
 }
 
 }  // namespace objwire::run

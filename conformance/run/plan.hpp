@@ -34,4 +34,7 @@ bool is_selected(const Options& options, const vector::Vector& vector);
 
 std::vector<Case> plan(const std::vector<vector::Vector>& vectors, const Lab& lab, const Profile& profile);
 
+/// The capabilities that some of the cases need, and that were not declared.
+std::set<std::string> undeclared_capabilities(const std::vector<Case>& cases, const Profile& profile);
+
 }  // namespace objwire::run

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bindings/cuobject/reply.hpp"
+#include "run/operations.hpp"
 
 namespace objwire::run {
 
@@ -55,7 +56,7 @@ std::string RunResult::status_of(std::string_view operation) const {
   std::string status = "untested";
   for (const CaseResult& result : cases) {
     const auto found = result.operations.find(std::string(operation));
-    if (found != result.operations.end() && status != "rdma") status = found->second;
+    if (found != result.operations.end()) status = combined_status(status, found->second);
   }
   return status;
 }

@@ -8,6 +8,7 @@
 
 #include "judge/judge.hpp"
 #include "lab/options.hpp"
+#include "run/timeline.hpp"
 
 namespace objwire::run {
 
@@ -17,16 +18,8 @@ std::string_view name(Verdict verdict);
 /// The operations of the headline, as --require names them.
 inline constexpr std::string_view headline_operations[] = {"get", "ranged-get", "put", "upload-part"};
 
-/// One event of a timeline, among the parties "caller", "client", "proxy", "server", "memory" and "suite".
-struct Moment {
-  enum class Kind { request, response, transfer, remark, gap };
-  Kind kind = Kind::remark;
-  std::string from;
-  std::string to;  // Empty for a remark.
-  std::string text;
-
-  std::string line() const;
-};
+/// Why a case is skipped that does not apply to a peer without one of objwire's extensions.
+inline constexpr const char* extension_not_offered = "needs an extension that is not offered";
 
 struct CaseResult {
   std::string id;
@@ -37,13 +30,14 @@ struct CaseResult {
   std::vector<judge::Finding> findings;  // The first is the one that the verdict rests on.
   std::vector<Moment> timeline;
   std::set<std::string> variants;
-  std::map<std::string, std::string> operations;  // "rdma" or "declined", by headline operation.
+  std::map<std::string, std::string> operations;  // As operations_in() gives them.
   bool worth_retrying = false;
   bool hung = false;  // It waited out a whole time limit for the program under test.
   double seconds = 0;
   std::optional<std::string> known_failure;  // The reason, if the user expects it to fail.
 
   bool blames() const { return verdict == Verdict::fail || verdict == Verdict::warn; }
+  bool is_not_offered() const { return verdict == Verdict::skip && !mandatory && message == extension_not_offered; }
   bool is_surprise() const { return known_failure && (verdict == Verdict::pass || verdict == Verdict::warn); }
 };
 
@@ -69,11 +63,13 @@ struct RunResult {
   std::optional<std::string> stopped;   // Why the run ended before every case had run.
   std::vector<std::string> lacking_s3;  // What the server does otherwise than S3, even without a token.
   std::vector<OpenLibrary> libraries;
+  std::set<std::string> undeclared;                // The capabilities for lack of which cases were skipped.
+  std::map<std::string, std::string> known_rules;  // The rules that the user expects to be broken, with the reasons.
 
   /// Its value is the exit status.
   Overall overall() const;
   std::size_t count(Verdict verdict) const;
-  /// "rdma", "declined" or "untested".
+  /// "rdma", "failed", "declined" or "untested".
   std::string status_of(std::string_view operation) const;
   std::set<std::string> variants() const;
   /// The MUSTs of the roles and features under test that no case exercised.
@@ -83,8 +79,5 @@ struct RunResult {
 };
 
 std::string_view name(RunResult::Overall overall);
-
-/// The events around a finding, oldest first, in a few lines.
-std::vector<Moment> timeline(const trace::Trace& trace, const judge::Finding& finding);
 
 }  // namespace objwire::run

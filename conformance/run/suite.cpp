@@ -1,13 +1,13 @@
 #include "run/suite.hpp"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <shared_mutex>
 
 #include "io/stall_detector.hpp"
 #include "run/case.hpp"
+#include "run/known_failures.hpp"
 #include "run/survey.hpp"
 
 namespace objwire::run {
@@ -97,6 +97,7 @@ class Suite {
     RunResult result{lab_.options, profile_.client_name, profile_.features, forms, std::move(results_), notes()};
     result.device = profile_.device;
     result.stopped = stopped_;
+    result.undeclared = undeclared_capabilities(cases_, profile_);
     for (const auto& entry : profile_.lacking_s3) result.lacking_s3.push_back(entry.second);
     result.libraries = open_libraries_named(lab_.libraries_in_use());
     return result;
@@ -171,7 +172,7 @@ class Suite {
     }
     const bool suspicious = reports(result, "ERR-1") || result.verdict == Verdict::error || which.vector->disruptive;
     if (!lab_.endpoint || !suspicious || which.skip) {
-      if (result.hung) count_loss(which, true);
+      if (result.hung) count_loss(result, true);
       return result;
     }
     beside_others.unlock();
@@ -192,7 +193,7 @@ class Suite {
       std::ranges::stable_partition(result.findings, [](const judge::Finding& finding) { return finding.rule->must; });
       result.verdict = Verdict::fail;
     }
-    if (result.hung || trouble) count_loss(which, result.hung);
+    if (result.hung || trouble) count_loss(result, result.hung);
     return result;
   }
 
@@ -208,14 +209,11 @@ class Suite {
   }
 
   // Counts a hang or a crash, unless the user expects this case to fail.
-  void count_loss(const Case& which, bool hung) {
-    const auto names_case = [&](const std::string& glob) {
-      return fnmatch(glob.c_str(), which.id.c_str(), 0) == 0 || fnmatch(glob.c_str(), which.vector->id.c_str(), 0) == 0;
-    };
-    if (std::ranges::any_of(lab_.options.known_failures, names_case)) return;
+  void count_loss(const CaseResult& result, bool hung) {
+    if (is_expected_to_fail(result, lab_.options.known_failures)) return;
     std::unique_lock lock(mutex_);
     std::set<std::string>& ids = hung ? hanging_ : crashing_;
-    ids.insert(which.vector->id);
+    ids.insert(result.vector->id);
     if (ids.size() < (hung ? most_hanging_vectors : most_crashing_vectors)) return;
     lock.unlock();
     stop(fmt::format("the program under test {} in {} vectors. To run the rest, leave those out with --exclude",
@@ -243,7 +241,7 @@ class Suite {
           "This server ignores tokens: it answers a token request as plain S3, with no x-amz-rdma-reply header.");
     }
     if (!lab_.nic) return found;
-    if (!lab_.options.launch.empty() && !lab_.server_attached())
+    if (!lab_.options.launch.empty() && !lab_.server_ignores_tokens && !lab_.server_attached())
       found.push_back("The server never used the emulated NIC. " + how);
     if (!lab_.options.endpoint.empty() && !lab_.server_ignores_tokens &&
         lab_.nic->fabric().counters().operations == 0) {

@@ -1,130 +1,124 @@
+#include "run/timeline.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
-#include "model/sessions.hpp"
-#include "run/result.hpp"
+#include "run/events.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::run {
 namespace {
 
 using Kind = Moment::Kind;
-using Lines = std::multimap<trace::Stamp, Moment>;
 
-constexpr std::size_t most_lines = 14;
-constexpr std::size_t most_accesses = 3;
+constexpr std::size_t most_in_timeline = 200;
+constexpr std::size_t most_in_excerpt = 10;
 
-Moment remark(const char* party, std::string text) { return {Kind::remark, party, "", std::move(text)}; }
-
-void add_control(Lines& lines, const judge::View& view, const char* from, const char* to) {
-  const judge::Control control(view);
-  const bool valid = control.request.kind == wire::MessageKind::valid;
-  lines.emplace(view.x.sent,
-                Moment{Kind::request, from, to, valid ? EnumNameBody(control.request.body.type) : "control message"});
-  if (view.x.response) lines.emplace(view.x.answered, Moment{Kind::response, to, from, control.answer_in_words()});
+// Marks the events that the finding rests on. Its background is what happened to the same object from the start of
+// the call or request at fault.
+void mark_events(std::vector<Event>& events, const trace::Trace& trace, const judge::Finding& finding) {
+  const auto subject = finding.at == 0 ? events.end() : std::ranges::find(events, finding.at, &Event::owner);
+  const std::string key = subject == events.end() ? "" : subject->key;
+  trace::Stamp start = finding.at;
+  for (const trace::Call& call : trace.calls) {
+    if (call.key == key && call.began <= finding.at && finding.at < call.ended) start = call.began;
+  }
+  for (Event& event : events) {
+    const bool of_subject = finding.at != 0 && event.owner == finding.at;
+    const bool named = std::ranges::count(finding.events, event.at) > 0 && (event.at != trace::never || of_subject);
+    const bool decides = finding.events.empty() ? of_subject : named;
+    const bool same_object = key.empty() || event.key.empty() || event.key == key;
+    if (decides) event.moment.decides.insert(finding.rule);
+    if (decides || (same_object && event.at >= start && !event.detail)) event.moment.concerns.insert(finding.rule);
+  }
 }
 
-void add_exchange(Lines& lines, const judge::View& view, const char* from, const char* to) {
-  if (view.s3.operation == wire::Operation::control) return add_control(lines, view, from, to);
-  std::string request = view.title();
-  if (const auto range = view.asked_with("range")) request += ", " + wire::printable(*range, 50);
-  request += view.has_token() ? fmt::format(", window of {} bytes", view.window_size()) : ", no token";
-  if (!view.x.request.body.empty()) request += fmt::format(", body of {} bytes", view.x.request.body.size());
-  lines.emplace(view.x.sent, Moment{Kind::request, from, to, request});
-  if (!view.x.response) return;
-  std::string response = view.has_token() ? view.answer() : "status " + wire::describe_status(*view.x.response);
-  if (const auto count = view.answered_with(wire::count_header)) response += ", count " + wire::printable(*count, 24);
-  if (view.ok() && view.s3.is_get() && !view.by_rdma())
-    response += fmt::format(", body of {} bytes", view.x.response->body.size());
-  lines.emplace(view.x.answered, Moment{Kind::response, to, from, response});
+// How far each moment is from the nearest deciding one, or from either end if there is none.
+std::vector<std::size_t> distances_in(const std::vector<Moment>& moments) {
+  const std::size_t count = moments.size();
+  std::vector<std::size_t> distances;
+  for (const Moment& moment : moments) distances.push_back(moment.decides.empty() ? count : 0);
+  if (std::ranges::count(distances, 0U) == 0) distances.front() = distances.back() = 1;
+  for (std::size_t at = 1; at < count; ++at) distances[at] = std::min(distances[at], distances[at - 1] + 1);
+  for (std::size_t at = count - 1; at > 0; --at) distances[at - 1] = std::min(distances[at - 1], distances[at] + 1);
+  return distances;
 }
 
-void add_memory(Lines& lines, const judge::View& view) {
-  if (!view.x.window) return;
-  const trace::Window& window = *view.x.window;
-  // A queue's operations are too many to choose from, and its findings name the one at fault.
-  if (view.x.ring) return;
-  const auto ordinary = [&](const trace::Access* access) {
-    return access->succeeded() && access->completed < view.x.answered && window.offset_of(access->remote);
-  };
-  auto accesses = view.accesses;
-  std::ranges::stable_partition(accesses, std::not_fn(ordinary));
-  accesses.resize(std::min(accesses.size(), most_accesses));
-  for (const trace::Access* access : accesses) {
-    const std::string what = judge::describe(*access, window);
-    lines.emplace(access->posted, remark("server", "posts " + what));
-    if (access->landed != trace::never && access->moved > 0) {
-      const std::string bytes = fmt::format("{} bytes ", access->moved);
-      lines.emplace(access->landed, access->write ? Moment{Kind::transfer, "server", "memory", bytes + "land"}
-                                                  : Moment{Kind::transfer, "memory", "server", bytes + "are read"});
+// Keeps every deciding moment, and the nearest others up to `most` in all. Gaps stand for the rest.
+std::vector<Moment> shortened(std::vector<Moment> moments, std::size_t most) {
+  if (moments.size() <= most + 1) return moments;
+  const std::vector<std::size_t> distances = distances_in(moments);
+  std::vector<std::size_t> nearest(moments.size());
+  std::iota(nearest.begin(), nearest.end(), 0);
+  std::ranges::stable_sort(nearest, {}, [&](std::size_t at) { return distances[at]; });
+  const std::set<std::size_t> kept(nearest.begin(), nearest.begin() + static_cast<std::ptrdiff_t>(most));
+
+  std::vector<Moment> shown;
+  for (std::size_t at = 0; at < moments.size(); ++at) {
+    Moment& moment = moments[at];
+    if (moment.kind != Kind::gap && (distances[at] == 0 || kept.contains(at))) {
+      shown.push_back(std::move(moment));
+      continue;
     }
-    if (access->status && !access->succeeded()) {
-      lines.emplace(access->completed, remark("server", "sees it fail: " + wire::printable(access->refusal)));
-    }
+    if (shown.empty() || shown.back().kind != Kind::gap) shown.push_back({Kind::gap});
+    Moment& gap = shown.back();
+    gap.concerns.merge(moment.concerns);
+    gap.left_out += std::max<std::size_t>(moment.left_out, 1);
+    gap.text = fmt::format("{} other event{}", gap.left_out, gap.left_out == 1 ? "" : "s");
   }
-  if (window.refill && window.at_end && *window.refill != *window.at_end) {
-    lines.emplace(trace::never,
-                  remark("memory", "the refilled window: " + describe_difference(*window.at_end, *window.refill)));
+  return shown;
+}
+
+std::string parties_of(const Moment& moment) {
+  switch (moment.kind) {
+    case Kind::request: return fmt::format("{:<6} -> {:<6}  ", moment.from, moment.to);
+    case Kind::response: return fmt::format("{:<6} <- {:<6}  ", moment.to, moment.from);
+    case Kind::transfer: return fmt::format("{:<18}", "memory");
+    case Kind::remark: return fmt::format("{:<18}", moment.from);
+    case Kind::gap: break;
   }
-  if (window.guard_damage) lines.emplace(trace::never, remark("memory", "beside the window: " + *window.guard_damage));
+  return "... ";
 }
 
 }  // namespace
 
-std::string Moment::line() const {
-  if (kind == Kind::request) return fmt::format("{:<6} -> {:<6}  {}", from, to, text);
-  if (kind == Kind::response) return fmt::format("{:<6} <- {:<6}  {}", to, from, text);
-  return kind == Kind::gap ? "... " + text : fmt::format("{:<18}{}", kind == Kind::transfer ? "memory" : from, text);
+std::vector<Moment> timeline(const trace::Trace& trace, const std::vector<judge::Finding>& findings) {
+  std::vector<Event> events = events_in(trace);
+  for (const judge::Finding& finding : findings) mark_events(events, trace, finding);
+  std::vector<Moment> moments;
+  for (Event& event : events) {
+    if (!event.detail || !event.moment.decides.empty()) moments.push_back(std::move(event.moment));
+  }
+  return shortened(std::move(moments), most_in_timeline);
 }
 
-std::vector<Moment> timeline(const trace::Trace& trace, const judge::Finding& finding) {
-  const judge::Facts facts(trace);
-  std::string key;
-  trace::Stamp start = finding.at;
-  for (const auto* views : {&facts.served, &facts.asked}) {
-    for (const judge::View& view : *views) {
-      if (view.x.sent == finding.at) key = view.s3.key;
+std::vector<Moment> excerpt(const std::vector<Moment>& timeline, const judge::Rule& rule) {
+  // A finding that was made after the case, such as a crash, has marked nothing.
+  const bool marked = std::ranges::any_of(timeline, [&](const Moment& one) { return one.concerns.contains(&rule); });
+  std::vector<Moment> moments;
+  for (Moment moment : timeline) {
+    if (marked && !moment.concerns.contains(&rule)) continue;
+    std::erase_if(moment.decides, [&](const judge::Rule* other) { return other != &rule; });
+    // A call's result is explained by the responses that it got, so their header fields stay.
+    if (moment.decides.empty() && moment.kind == Kind::request)
+      moment.text = moment.text.substr(0, moment.text.find('\n'));
+    moments.push_back(std::move(moment));
+  }
+  return shortened(std::move(moments), most_in_excerpt);
+}
+
+std::vector<std::string> lines_of(const std::vector<Moment>& timeline) {
+  std::vector<std::string> lines;
+  for (const Moment& moment : timeline) {
+    std::string margin = (moment.decides.empty() ? "  " : "> ") + parties_of(moment);
+    for (const std::string_view line : wire::split(moment.text, '\n')) {
+      lines.push_back(margin + std::string(line));
+      margin.assign(margin.size(), ' ');
     }
   }
-  for (const trace::Call& call : trace.calls) {
-    if (call.began == finding.at) key = call.key;
-    if (call.key == key && call.began <= finding.at && finding.at < call.ended) start = call.began;
-  }
-
-  const auto belongs = [&](const judge::View& view) {
-    const bool control = view.s3.operation == wire::Operation::control && finding.rule->feature != "core";
-    return (view.s3.key == key || control) && view.x.sent >= start;
-  };
-  Lines lines;
-  const bool proxied = !trace.calls.empty();
-  for (const judge::View& view : facts.served) {
-    if (!belongs(view)) continue;
-    if (trace.judge_server) add_exchange(lines, view, proxied ? "proxy" : "client", "server");
-    add_memory(lines, view);
-  }
-  for (const judge::View& view : facts.asked) {
-    if (belongs(view)) add_exchange(lines, view, "client", trace.judge_server ? "proxy" : "server");
-  }
-  for (const judge::CallView& call : facts.calls) {
-    if (call.call.began < start || (call.call.key != key && !call.call.key.empty())) continue;
-    lines.emplace(call.call.began, remark("caller", "calls " + call.title()));
-    lines.emplace(call.call.ended, remark("caller", "is told " + call.report()));
-  }
-  for (const trace::Probe& probe : trace.probes) {
-    lines.emplace(probe.at, remark("memory", fmt::format("a {} under the token {}", probe.write ? "write" : "read",
-                                                         probe.harm.value_or("does no harm"))));
-  }
-  for (const trace::Remark& own : trace.remarks) lines.emplace(own.at, remark("suite", own.text));
-
-  std::vector<Moment> shown;
-  for (auto line = lines.lower_bound(start); line != lines.end(); ++line) shown.push_back(line->second);
-  if (shown.size() > most_lines) {
-    const std::size_t left_out = shown.size() - most_lines + 1;
-    shown.erase(shown.end() - 3 - static_cast<std::ptrdiff_t>(left_out), shown.end() - 3);
-    shown.insert(shown.end() - 3, {Kind::gap, "", "", fmt::format("{} more events", left_out)});
-  }
-  return shown;
+  return lines;
 }
 
 }  // namespace objwire::run

@@ -195,7 +195,7 @@ std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Mill
               {answer.delivered.begin(), answer.delivered.end()}};
     if (answer.bytes) result->bytes = *answer.bytes;
   } catch (const ClientGone& gone) {
-    problem = std::string("the client crashed or hung: ") + gone.what();
+    problem = std::string(adapter_.hung() ? "the client hung: " : "the client died: ") + gone.what();
   }
   recorder_.with([&](trace::Trace& trace) {
     trace.calls[index].ended = lab_.stamp();
@@ -339,7 +339,9 @@ void ClientCase::conclude() {
   } catch (const ClientGone& gone) {
     recorder_.with([&](trace::Trace& trace) {
       if (!trace.calls.empty())
-        trace.calls.back().problem = std::string("the client crashed or hung afterwards: ") + gone.what();
+        trace.calls.back().problem =
+            std::string(adapter_.hung() ? "the client hung afterwards: " : "the client died afterwards: ") +
+            gone.what();
     });
   }
 }

@@ -25,8 +25,8 @@ std::vector<KnownFailure> parse_known_failures(std::string_view file, std::strin
     const std::string_view reason = line.substr(std::min(line.find_first_not_of(" \t#:", glob.size()), line.size()));
     if (glob.ends_with(':')) glob.remove_suffix(1);
     if (glob.empty() || reason.empty()) {
-      throw BrokenVector(
-          fmt::format("{}: expected a glob and then a reason, and found only \"{}\"", place, wire::printable(line)));
+      throw BrokenVector(fmt::format("{}: expected a rule id or a glob, and then a reason, and found only \"{}\"",
+                                     place, wire::printable(line)));
     }
     entries.push_back({std::string(glob), std::string(reason), place});
   }

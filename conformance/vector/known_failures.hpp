@@ -1,4 +1,4 @@
-// The file of --known-failures: on each line a glob, and then the reason.
+// The file of --known-failures: on each line a rule id or a glob of cases, and then the reason.
 #pragma once
 
 #include <string>
@@ -7,8 +7,11 @@
 
 namespace objwire::vector {
 
+/// An entry with this name has the effect of `--expect incomplete`.
+inline constexpr std::string_view incomplete_entry = "incomplete";
+
 struct KnownFailure {
-  std::string glob;
+  std::string glob;  // Or a rule id, or `incomplete_entry`.
   std::string reason;
   std::string place;  // "FILE: line N".
 };

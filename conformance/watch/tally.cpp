@@ -6,7 +6,7 @@
 
 #include "judge/live.hpp"
 #include "model/facts.hpp"
-#include "run/case.hpp"
+#include "run/operations.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::watch {
@@ -50,7 +50,7 @@ void Tally::judge(ObservedExchange& observed, const trace::Trace& trace, std::si
     trace::Trace shown = trace;
     shown.judge_server = true;
     breach.first = finding;
-    breach.timeline = run::timeline(shown, finding);
+    breach.timeline = run::timeline(shown, {finding});
     listener_(fmt::format("{} [{}] {}: {}", rule.must ? "FAIL" : "WARN", rule.id, rule.role, finding.seen));
   }
 }
@@ -74,11 +74,11 @@ void Tally::retire(const ObservedExchange& observed) {
   off_fabric_ += view.x.window && !observed.obscured && !observed.on_fabric ? 1 : 0;
   if (const auto& token = view.token.token)
     forms_.insert(!view.token.is_ow1() ? vector::Form::text : token->dc ? vector::Form::ow1 : vector::Form::rc);
+  std::vector<judge::Finding> findings;
+  for (const judge::Rule* rule : observed.broken) findings.push_back({rule, "", view.x.sent});
   for (const auto& [operation, status] :
-       run::operations_in({.judge_server = true, .judge_client = true, .served = {observed.exchange}})) {
-    if (status != "rdma") operations_.emplace(operation, status);
-    if (status == "rdma" && sound) operations_[operation] = status;
-  }
+       run::operations_in({.judge_server = true, .judge_client = true, .served = {observed.exchange}}, findings))
+    operations_[operation] = run::combined_status(operations_[operation], status);
 }
 
 std::vector<std::string> Tally::notes(const run::Options& options) const {

@@ -52,6 +52,14 @@ class Limits(unittest.TestCase):
         seconds = int(re.search(r"The suite allows (\d+) seconds", (ROOT / "spec/operations.md").read_text())[1])
         self.assertIn(f"no response within {seconds * 0.2:g} s", words_of(done))
 
+    def test_hangs_of_a_listed_rule_do_not_stop_the_run(self):
+        (self.folder / "known").write_text("ERR-1 It hangs on every token")
+        options = ["--filter=range.[ms]*", "--filter=transfer.???", "--time-scale=0.2", "--expect=incomplete"]
+        with server_that(lambda connection: connection.recv(1)) as words:
+            done, document = report(*words, *options, "--known-failures", str(self.folder / "known"))
+        self.assertEqual((done.returncode, document["partial"]), (0, False), done.stdout)
+        self.assertGreater(len({case["vector"] for case in cases(document, "fail")}), 3)
+
     def test_endless_body(self):
         for chunk in b"x" * 65536, b"x":
 

@@ -32,11 +32,11 @@ class Minio(unittest.TestCase):
                     text = " ".join(done.stdout.split())
                     self.assertEqual(done.returncode, 1, done.stdout)
                     self.assertIn("This server ignores tokens", text)
-                    self.assertIn("the body-less PUT emptied an object that held 100000 bytes", text)
+                    self.assertIn("the body-less PUT emptied an object that held 100000 bytes", str(document))
                     findings = [finding for case in document["cases"] for finding in case.get("findings", [])]
                     self.assertEqual([finding for finding in findings if finding["rule"] != "DEC-3"], [])
                     self.assertIn("errors.no-such-key", [case["id"] for case in cases(document, "pass")])
-                    self.assertEqual(set(document["operations"].values()), {"declined"})
+                    self.assertEqual([document["operations"][name] for name in ["get", "put"]], ["declined", "failed"])
                     self.assertNotIn(KEYS["AWS_SECRET_ACCESS_KEY"], text + str(document))
                     self.assertEqual(os.listdir(data), [".minio.sys"])
 

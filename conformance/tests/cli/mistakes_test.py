@@ -136,7 +136,7 @@ class Mistakes(unittest.TestCase):
         )
 
     def test_adapter_crashes_and_is_restarted(self):
-        document = self.judged("os.abort()", 1, "the client crashed or hung: it was killed by signal 6")
+        document = self.judged("os.abort()", 1, "the client died: it was killed by signal 6")
         self.assertEqual([case["requirements"] for case in cases(document, "fail")], [["ERR-5"]] * 3)
 
     def test_adapter_prints_junk_later(self):

@@ -33,12 +33,14 @@ class Page(unittest.TestCase):
     def test_verdict_and_failures(self):
         document, texts = json.loads(self.failures.json), self.browser.texts
         self.open(self.failures.page)
-        self.assertEqual(texts("h1"), ["Not conformant it breaks PLC-1, SUM-3"])
+        self.assertEqual(texts("h1"), ["Not conformant it risks data loss (PLC-1), and also breaks SUM-3"])
         self.assertEqual(texts("header dd")[:3], [document["version"], "emulated", "5"])
         self.assertEqual(texts(".cards > :first-child th"), ["Core", "hello", "token", "rc", "fence", "batch", "queue"])
         self.assertEqual(texts(".cards li"), document["variants"])
         self.assertEqual([heading.split()[0] for heading in texts(".breach h3")], ["PLC-1", "SUM-3"])
         self.assertIn("A server MUST have placed the selected bytes", texts(".breach blockquote")[0])
+        self.assertEqual(texts(".causes a"), ["PLC-1", "SUM-3"])
+        self.assertIn("GetObject", texts(".sequence .deciding")[0])
         self.assertIn(f"{len(document['untested_musts'])} MUSTs", texts(".untested summary")[0])
         self.open(self.failures.page, width=400)
 

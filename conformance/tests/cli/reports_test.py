@@ -49,7 +49,7 @@ class Reports(unittest.TestCase):
         self.assertIn("--filter range.middle", root.find(".//failure").text)
         for text in [run.terminal.decode(), run.markdown.decode()]:
             self.assertIn(f"objwire {document['version']} test-server, fabric emulated, seed 5", text)
-            self.assertLess(text.index("FAIL range.middle"), text.index("FAIL checksum.crc32-right"))
+            self.assertLess(text.index("--filter range.middle"), text.index("--filter checksum.crc32-right"))
             self.assertIn("A server MUST have placed the selected bytes", text)
             self.assertIn(document["untested_musts"][0], text)
             self.assertIn("needs the capability linearizable", " ".join(text.split()))

@@ -43,6 +43,10 @@ class StockServers(unittest.TestCase):
         self.assertEqual([finding for finding in findings if finding["rule"] != "DEC-3"], [])
         self.assertIn("transfer.put", [case["id"] for case in cases(document, "fail")])
         self.assertIn("errors.no-such-key", [case["id"] for case in cases(document, "pass")])
+        self.assertLessEqual(len(done.stdout.splitlines()), 60, done.stdout)
+        self.assertIn("NOT CONFORMANT: it risks data loss (DEC-3).", done.stdout)
+        self.assertEqual([document["operations"][name] for name in ["get", "put"]], ["declined", "failed"])
+        self.assertNotIn("emulated NIC", " ".join(document["notes"]))
         return {case["id"]: case["message"] for case in cases(document, "skip")}
 
     def test_rclone(self):
