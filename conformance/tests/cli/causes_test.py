@@ -112,8 +112,8 @@ class Causes(unittest.TestCase):
 
     def test_a_hang_names_its_limit(self):
         adapter = scripted_adapter("__import__('time').sleep(60)")
-        _, document = report("test-client", *adapter, "--filter=transfer.get", "--forms=text", "--time-scale=0.5")
-        self.assertRegex(document["cases"][0]["message"], r"the client hung: .* 3\.5 s .*timeout_ms.*--time-scale")
+        done = objwire("test-client", *adapter, "--filter=transfer.get", "--forms=text", "--time-scale=0.5")
+        self.assertRegex(words_of(done), r"the client hung: .* 3\.5 s .*timeout_ms.*--time-scale")
 
     def test_a_case_is_excused_only_if_all_its_rules_are_listed(self):
         def without_count_and_etag(asked, status, headers, body):

@@ -65,7 +65,7 @@ class KnownFailures(Files):
         done, document = self.judged("transfer.get why\nrange.midle why")
         self.assertEqual(done.returncode, 1)
         (problem,) = document["known_failure_problems"]
-        self.assertIn('line 2: "range.midle" matches no case; did you mean "range.middle"?', problem)
+        self.assertIn('line 2: "range.midle" matches no case or rule; did you mean "range.middle"?', problem)
 
     def test_case_that_the_filter_left_out_is_no_mistake(self):
         self.assertEqual(self.judged("transfer.get why\nrange.middle why")[0].returncode, 0)
