@@ -21,6 +21,7 @@ struct Arguments {
   std::string markdown;
   std::string html;
   std::string known_failures;
+  std::string write_known_failures;
   std::string expect;
   std::string save_traces;
   std::string perfetto;

@@ -27,6 +27,7 @@ class Reports {
   OutputFile markdown_;
   OutputFile html_;
   std::unique_ptr<saved::Writer> traces_;
+  OutputFile new_list_;
 };
 
 }  // namespace objwire::cli

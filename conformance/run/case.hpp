@@ -30,7 +30,4 @@ void blame_for_trouble(CaseResult& result, const std::string& trouble);
 /// Performs the case and decides it. `traces` may be null.
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter, saved::Writer* traces);
 
-/// "rdma" or "declined", for each headline operation that a trace shows.
-std::map<std::string, std::string> operations_in(const trace::Trace& trace);
-
 }  // namespace objwire::run
