@@ -24,6 +24,24 @@ void take_for_decline(ClientPolicy& p, control::ErrorCode code) {
   };
 }
 
+class ConnectsEachTime : public Client {
+ public:
+  using Client::Client;
+
+ protected:
+  std::optional<Next> prepare(Call& call, const Request& plain, std::span<char> memory, Offer& offer) override {
+    const std::lock_guard lock(mutex_);
+    if (previous_) previous_->lost = true;
+    const auto instead = Client::prepare(call, plain, memory, offer);
+    previous_ = offer.connection;
+    return instead;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<peers::Connection> previous_;
+};
+
 constexpr Mutant client_extensions_table[] = {
     {"leaves-message-unhashed", "CTL-4", "control.hello-form", "Sends control requests with UNSIGNED-PAYLOAD.", nullptr,
      [](ClientPolicy& p) {
@@ -77,7 +95,7 @@ constexpr Mutant client_extensions_table[] = {
     {"greets-too-often", "HEL-9", "control.session-never-known",
      "Opens 20 sessions for one request, if each is refused.", nullptr,
      [](ClientPolicy& p) {
-       p.fault = ClientFault::retries_for_ever;
+       remove_retry_limits(p);
        p.on_release = [](const Call&, Offer&) { io::pause_for(io::Milliseconds(200)); };
        p.on_offer = [](const Call& call, Offer&) {
          if (call.tokens_sent == 20) throw Failure{"no session is accepted"};
@@ -132,8 +150,7 @@ constexpr Mutant client_extensions_table[] = {
     {"never-reconnects", "RC-7", "control.rc-reconnects", "Only falls back when its connection is lost.", nullptr,
      [](ClientPolicy& p) { take_for_decline(p, control::ErrorCode::connection_lost); }},
     {"connects-each-time", "RC-8", "control.rc-reuses-connection",
-     "Opens a connection for every transfer, and closes none.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::connects_each_time; }},
+     "Opens a connection for every transfer, and closes none.", nullptr, use_client<ConnectsEachTime>},
     {"trusts-any-fence", "FEN-7", "control.fence-held-write", "Takes any answer to a fence for `clean`.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {

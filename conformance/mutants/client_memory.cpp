@@ -7,6 +7,19 @@ namespace {
 // Well within the guard bytes that surround a buffer.
 constexpr std::size_t slack = 64;
 
+std::uint64_t own_address(std::span<const char> memory) { return reinterpret_cast<std::uintptr_t>(memory.data()); }
+
+class AbandonsNeighbours : public Client {
+ public:
+  using Client::Client;
+
+ protected:
+  Next after_failed_transfer(const Offer& offer) override {
+    if (offer.revoked_meanwhile) throw Failure::of(*offer.response);
+    return Client::after_failed_transfer(offer);
+  }
+};
+
 constexpr Mutant client_memory_table[] = {
     {"rounds-window-up", "PLC-8", "transfer.small-buffer", "Offers a GET a window that is longer than the buffer.",
      nullptr,
@@ -97,12 +110,11 @@ constexpr Mutant client_memory_table[] = {
        };
      }},
     {"revives-old-token", "INV-3", "invalidation.rkey-reused", "Registers a buffer at its own address each time.",
-     nullptr, [](ClientPolicy& p) { p.on_grant = [](const Call&, Grant& grant) { grant.fresh_address = false; }; }},
+     nullptr, [](ClientPolicy& p) { p.on_grant = [](const Call&, Grant& grant) { grant.choose_iova = own_address; }; }},
     {"keeps-grants-after-success", "INV-4", "invalidation.after-success", "Revokes a window only when it is in doubt.",
      nullptr, [](ClientPolicy& p) { p.on_release = [](const Call&, Offer& offer) { offer.revoke = offer.in_doubt; }; }},
     {"abandons-neighbours", "CON-6", "concurrency.neighbour-revoked",
-     "Revokes a shared registration for one call, and lets the others fail.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::abandons_neighbours; }},
+     "Revokes a shared registration for one call, and lets the others fail.", nullptr, use_client<AbandonsNeighbours>},
     {"shares-call-state", "REP-8", "concurrency.cancel-beside",
      "Fails the next call to end after one has had no response.", nullptr,
      [](ClientPolicy& p) {

@@ -14,6 +14,42 @@ thread_local std::optional<std::string> hidden;
 // A well-formed token that names no memory and no host.
 std::string idle_token(std::uint64_t size) { return wire::to_text({.segments = {{0, size, 0}}}); }
 
+class SendsAnyRange : public Client {
+ public:
+  using Client::Client;
+
+  std::uint64_t get(Call& call) override {
+    if (call.range && !call.query.contains("partNumber")) return get_ranges(call, true);
+    return Client::get(call);
+  }
+};
+
+class AssumesSupport : public Client {
+ public:
+  explicit AssumesSupport(const peers::ClientSetup& setup) : Client(setup) { note_support(); }
+};
+
+class StaysOnFailedPath : public Client {
+ public:
+  using Client::Client;
+
+ protected:
+  Next after_failed_transfer(const Offer& offer) override {
+    return offer.revoked_meanwhile ? Next::retry : Next::retry_after_failure;
+  }
+};
+
+class ForgetsFailedPath : public Client {
+ public:
+  using Client::Client;
+
+ protected:
+  peers::Delivery transfer(Call& call, Request plain, std::span<char> memory) override {
+    paths().prefer(0);
+    return Client::transfer(call, std::move(plain), memory);
+  }
+};
+
 constexpr Mutant client_requests_table[] = {
     {"sends-long-token", "TOK-1", "transfer.get", "Appends the address and size to its token.", nullptr,
      [](ClientPolicy& p) {
@@ -86,7 +122,7 @@ constexpr Mutant client_requests_table[] = {
        };
      }},
     {"sends-any-range", "SIZE-2", "range.wraps", "Sends a Range that is empty, or whose end wraps.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::sends_any_range; }},
+     use_client<SendsAnyRange>},
     {"wraps-offset", "SIZE-2", "range.offset-past-32-bits", "Keeps 32 bits of a range's offset.", nullptr,
      [](ClientPolicy& p) {
        p.on_command = [](CommandT& c) {
@@ -191,12 +227,11 @@ constexpr Mutant client_requests_table[] = {
        };
      }},
     {"tries-unproven-put", "FALL-6", "fallback.put-unproven",
-     "Sends a token with PutObject to an endpoint that it knows nothing of.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::assumes_support; }},
+     "Sends a token with PutObject to an endpoint that it knows nothing of.", nullptr, use_client<AssumesSupport>},
     {"stays-on-dead-path", "PATH-3", "multipath.silent-failure", "Tries again only on the path that failed.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::stays_on_failed_path; }},
+     use_client<StaysOnFailedPath>},
     {"returns-to-dead-path", "PATH-4", "multipath.dead-path-dropped", "Starts every request on its first path.",
-     nullptr, [](ClientPolicy& p) { p.fault = ClientFault::forgets_failed_path; }},
+     nullptr, use_client<ForgetsFailedPath>},
 };
 
 }  // namespace

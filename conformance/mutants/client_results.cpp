@@ -1,15 +1,31 @@
 // Clients that believe the wrong responses, or tell their callers the wrong thing.
+#include <stdexcept>
+
 #include "mutants/client_tools.hpp"
 #include "wire/digest.hpp"
 
 namespace objwire::mutants {
 namespace {
 
+class NeedsRegistration : public Client {
+ public:
+  using Client::Client;
+
+ protected:
+  std::optional<Next> prepare(Call& call, const Request& plain, std::span<char> memory, Offer& offer) override {
+    try {
+      return Client::prepare(call, plain, memory, offer);
+    } catch (const io::Error& error) {
+      // The caller would answer an io::Error with a fallback.
+      throw std::runtime_error(error.what());
+    }
+  }
+};
+
 constexpr Mutant client_results_table[] = {
-    {"waits-for-ever", "ERR-5", "invalidation.timeout-get", "Has no deadline.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::waits_for_ever; }},
+    {"waits-for-ever", "ERR-5", "invalidation.timeout-get", "Has no deadline.", nullptr, remove_deadlines},
     {"retries-for-ever", "ERR-5", "errors.always-500", "Tries again for as long as the server fails.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::retries_for_ever; }},
+     remove_retry_limits},
     {"crashes-on-long-reply", "ERR-5", "errors.reply-very-long", "Exits when a reply is longer than its buffer.",
      nullptr,
      [](ClientPolicy& p) {
@@ -194,7 +210,7 @@ constexpr Mutant client_results_table[] = {
        };
      }},
     {"needs-registration", "FALL-2", "registration.refused", "Fails a call whose buffer it cannot register.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::needs_registration; }},
+     use_client<NeedsRegistration>},
     {"always-reports-rdma", "FALL-4", "fallback.get-in-band", "Reports RDMA after a fallback.", nullptr,
      [](ClientPolicy& p) {
        p.on_answer = [](const CommandT&, AnswerT& a) {

@@ -1,5 +1,7 @@
 #include "mutants/client_tools.hpp"
 
+#include <limits>
+
 namespace objwire::mutants {
 
 std::uint64_t window_size(const Request& request) {
@@ -29,6 +31,17 @@ adapter::ClientT* settings_of(CommandT& command) {
 
 void hang() {
   while (true) io::pause_for(std::chrono::hours(1));
+}
+
+void remove_deadlines(ClientPolicy& policy) {
+  policy.on_start = [](const Call&, peers::Timeouts& timeouts) { timeouts = {}; };
+}
+
+void remove_retry_limits(ClientPolicy& policy) {
+  constexpr unsigned endless = std::numeric_limits<unsigned>::max();
+  policy.max_attempts = endless;
+  policy.max_control_attempts = endless;
+  policy.retries_per_path = endless;
 }
 
 }  // namespace objwire::mutants

@@ -10,7 +10,7 @@ namespace objwire::mutants {
 using adapter::AnswerT;
 using adapter::CommandT;
 using peers::Call;
-using peers::ClientFault;
+using peers::Client;
 using peers::Failure;
 using peers::Grant;
 using peers::Offer;
@@ -32,5 +32,13 @@ void do_nothing(CommandT& command);
 /// The settings of a get, put, batch, queue or registration; null for any other command.
 adapter::ClientT* settings_of(CommandT& command);
 [[noreturn]] void hang();
+
+void remove_deadlines(ClientPolicy& policy);
+void remove_retry_limits(ClientPolicy& policy);
+
+template <class Subclass>
+void use_client(ClientPolicy& policy) {
+  policy.make_client = [](const peers::ClientSetup& setup) { return std::make_shared<Subclass>(setup); };
+}
 
 }  // namespace objwire::mutants

@@ -164,7 +164,7 @@ constexpr Mutant server_admission_table[] = {
        };
      }},
     {"exposes-staging", "SEC-1", "registration.server-memory", "Registers its own buffers for remote access.",
-     [](ServerPolicy& p) { p.exposes_staging = true; }},
+     [](ServerPolicy& p) { p.staging_access = io::RemoteAccess::both; }},
     {"reads-before-finding-bucket", "ORD-3", "errors.no-such-bucket-put",
      "Reads a PUT's window before it looks for the bucket or the upload.",
      [](ServerPolicy& p) {

@@ -19,9 +19,10 @@ class BusyLanes {
 };
 
 void leave_writes_running(ServerPolicy& p) {
-  p.on_plan = [](Exchange&, Transfer& t) { t.awaits_last_completions = !t.write || !t.dc_target; };
-  p.on_moved = [busy = std::make_shared<BusyLanes>()](Exchange&, Transfer& t) {
-    if (!t.awaits_last_completions) busy->add(t.lane);
+  p.run_transfer = [busy = std::make_shared<BusyLanes>()](Exchange& x, Transfer& t) {
+    if (!t.write || !t.dc_target) return peers::run_to_completion(x, t);
+    run_without_last_wait(x, t);
+    busy->add(t.lane);
   };
 }
 

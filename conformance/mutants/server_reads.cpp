@@ -1,6 +1,7 @@
 // Servers that break the rules of batches and queues, and odd ones that do not.
 #include <algorithm>
 
+#include "mutants/server_queues.hpp"
 #include "mutants/server_tools.hpp"
 #include "peers/server/reads.hpp"
 #include "wire/text.hpp"
@@ -10,15 +11,9 @@ namespace {
 
 using control::ErrorCode;
 using peers::Catalogue;
-using peers::QueueFault;
 using peers::Round;
 using trace::Read;
 using wire::ReadStatus;
-
-template <QueueFault Fault>
-void with(ServerPolicy& p) {
-  p.queue_fault = Fault;
-}
 
 wire::Token* token_of(Exchange& x) {
   return wire::reading_in(x.message.body) && x.parsed.token ? &*x.parsed.token : nullptr;
@@ -179,7 +174,12 @@ constexpr Mutant server_reads_table[] = {
     {"batch-wraps-destinations", "BAT-6", "batch.wrapping", "Checks `at + length` with a sum that wraps.",
      wrap_destinations},
     {"answers-batch-early", "BAT-7", "batch.held", "Sends BatchDone once it has posted the WRITEs.",
-     [](ServerPolicy& p) { p.on_round = [](Catalogue& c, Round& r) { r.data.awaits_last_completions = c.is_queue; }; }},
+     [](ServerPolicy& p) {
+       p.run_transfer = [](Exchange& x, Transfer& t) {
+         if (x.message.body.AsReadBatch() == nullptr) return peers::run_to_completion(x, t);
+         run_without_last_wait(x, t);
+       };
+     }},
     {"ignores-failed-batch-write", "BAT-7", "batch.write-fails", "Sends BatchDone after a WRITE has failed.",
      [](ServerPolicy& p) {
        p.on_moved = [](Exchange& x, Transfer& t) {
@@ -197,7 +197,12 @@ constexpr Mutant server_reads_table[] = {
        };
      }},
     {"has-no-queue-limit", "QUE-2", "queue.max-queues", "Opens more queues than its Welcome allows.",
-     with<QueueFault::has_no_limit>},
+     [](ServerPolicy& p) {
+       const std::uint32_t announced = std::exchange(p.max_queues, UINT32_MAX);
+       p.on_response = [=](Exchange&, Response& r) {
+         edit_answer<control::WelcomeT>(r, [&](auto& welcome) { welcome.limits->max_queues = announced; });
+       };
+     }},
     {"refuses-idle-close", "QUE-2", "queue.close-unknown", "Answers every CloseQueue with an Error.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
@@ -206,9 +211,9 @@ constexpr Mutant server_reads_table[] = {
      }},
     {"queue-ignores-condition", "QUE-3", "queue.objects", "Ignores an object's `if_match`.", ignore_condition},
     {"reads-entries-with-tail", "QUE-4", "queue.wrap-around", "Fetches the tail and the entries with one READ.",
-     with<QueueFault::reads_entries_with_tail>},
+     use_server_queue<ReadsEntriesWithTail>},
     {"runs-ahead-of-tail", "QUE-4", "queue.unpublished", "Serves any entry that holds its ticket.",
-     with<QueueFault::runs_ahead_of_tail>},
+     use_server_queue<RunsAheadOfTail>},
     {"queue-reads-first-object", "QUE-5", "queue.many-objects", "Takes every read from the first object.",
      read_first_object},
     {"follows-replacement", "QUE-5", "queue.replaced", "Serves the newest version, not the one that it opened.",
@@ -220,11 +225,11 @@ constexpr Mutant server_reads_table[] = {
        };
      }},
     {"completes-before-data", "QUE-5", "queue.held", "Posts the completions, and then the data.",
-     with<QueueFault::completes_first>},
+     use_server_queue<CompletesFirst>},
     {"skips-flush", "QUE-6", "queue.read", "Posts the completions as soon as the WRITEs have completed.",
-     with<QueueFault::skips_flush>},
+     use_server_queue<SkipsFlush>},
     {"flushes-too-early", "QUE-6", "queue.read", "Posts its flushing READ before the WRITEs.",
-     with<QueueFault::flushes_first>},
+     use_server_queue<FlushesFirst>},
     {"queue-fills-gaps", "QUE-7", "queue.gaps", "Writes between two destinations.", fill_gaps},
     {"queue-clears-failed-reads", "QUE-7", "queue.statuses", "Zeroes the destination of a read that is out of range.",
      clear_failed_reads},
@@ -241,26 +246,25 @@ constexpr Mutant server_reads_table[] = {
      [](ServerPolicy& p) { p.on_reads = [](Catalogue&, Round& r) { r.stale.assign(r.reads.size(), false); }; }},
     {"queue-truncates-offsets", "QUE-8", "queue.wrapping", "Keeps 32 bits of an offset.", truncate_offsets},
     {"refuses-full-ring", "QUE-8", "queue.full-ring", "Takes a tail that is a whole ring ahead for a bad one.",
-     with<QueueFault::refuses_full_ring>},
+     use_server_queue<RefusesFullRing>},
     {"never-wakes", "QUE-8", "queue.after-pause", "Serves nothing once the queue has been idle.",
-     with<QueueFault::never_wakes>},
-    {"trusts-tail", "QUE-9", "queue.tail-too-far", "Serves a whole ring for a bad tail.",
-     with<QueueFault::trusts_tail>},
+     use_server_queue<NeverWakes>},
+    {"trusts-tail", "QUE-9", "queue.tail-too-far", "Serves a whole ring for a bad tail.", use_server_queue<TrustsTail>},
     {"forgives-tail", "QUE-9", "queue.tail-falls", "Goes on once a good tail follows a bad one.",
-     with<QueueFault::forgives_tail>},
+     use_server_queue<ForgivesTail>},
     {"serves-after-close", "QUE-10", "queue.close", "Answers CloseQueue, and goes on.",
-     with<QueueFault::serves_after_close>},
-    {"never-expires", "QUE-11", "queue.expiry", "Serves a queue after its lifetime.", with<QueueFault::never_expires>},
+     use_server_queue<ServesAfterClose>},
+    {"never-expires", "QUE-11", "queue.expiry", "Serves a queue after its lifetime.", use_server_queue<NeverExpires>},
     {"never-writes-end", "QUE-12", "queue.tail-too-far", "Ends a queue without a word.",
-     with<QueueFault::never_writes_end>},
-    {"never-rests", "QUE-13", "queue.idle", "Polls an idle queue every millisecond.", with<QueueFault::never_rests>},
+     use_server_queue<NeverWritesEnd>},
+    {"never-rests", "QUE-13", "queue.idle", "Polls an idle queue every millisecond.", use_server_queue<NeverRests>},
     {"fences-open-queue", "FEN-1", "queue.fence", "Takes a queue's token for settled once it has answered.",
-     with<QueueFault::settles_at_once>},
+     use_server_queue<SettlesAtOnce>},
 
     {"scatters-reads", "", "",
      "Moves each read in pieces of its own, from the last to the first, and completes them so.",
      [](ServerPolicy& p) {
-       p.queue_fault = QueueFault::flushes_by_entry;
+       use_server_queue<FlushesByEntry>(p);
        p.on_round = [](Catalogue&, Round& r) {
          r.data.cut(std::max<std::uint64_t>(r.data.bytes.size() / 100, 37));
          r.completions.cut(wire::RingLayout::word);
@@ -271,7 +275,7 @@ constexpr Mutant server_reads_table[] = {
     {"keeps-one-version", "", "",
      "Answers `changed` after a replacement, serves a queue before it answers, and writes End when it is closed.",
      [](ServerPolicy& p) {
-       p.queue_fault = QueueFault::ends_on_close;
+       use_server_queue<EndsOnClose>(p);
        p.on_checked = [](Catalogue& c, Round& r) {
          for (std::size_t index = 0; index < r.reads.size(); ++index) {
            if (r.statuses[index] != ReadStatus::ok) continue;

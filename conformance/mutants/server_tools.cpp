@@ -17,6 +17,32 @@ bool also(Exchange& x, Transfer transfer) {
   return transfer.end == Transfer::End::done;
 }
 
+void run_without_last_wait(Exchange& x, Transfer& transfer) {
+  const std::vector<peers::Piece> all = transfer.pieces;
+  std::span<const peers::Piece> last = all;
+  while (peers::next_batch(last).size() < last.size()) last = last.subspan(peers::next_batch(last).size());
+  transfer.pieces.resize(all.size() - last.size());
+  x.backend.mover.run(transfer);
+  transfer.pieces = all;
+  if (transfer.end != Transfer::End::done || last.empty()) return;
+
+  if (transfer.dc_target) transfer.lane = x.backend.mover.take_initiator(*transfer.dc_target);
+  peers::Lane& lane = *transfer.lane;
+  const std::lock_guard lock(lane.in_use);
+  if (transfer.may_post && !transfer.may_post()) {
+    transfer.end = Transfer::End::stopped;
+    return;
+  }
+  try {
+    if (!lane.closed) return peers::post_batch(lane, transfer, last);
+  } catch (const io::Error&) {
+    transfer.left_in_doubt = true;
+    lane.closed = true;
+    lane.queue_pair.reset();
+  }
+  transfer.end = Transfer::End::failed;
+}
+
 void clear_start(Exchange& x) {
   const auto token = wire::token_of(x.request).token;
   if (token) also(x, Transfer::writing(*token, Content(std::string(8, '\0')).slice(0, token->size())));

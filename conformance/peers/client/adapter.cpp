@@ -158,7 +158,7 @@ class Adapter {
   std::shared_ptr<Client> client_for(const adapter::ClientT& settings) {
     const std::lock_guard lock(mutex_);
     auto& client = clients_[settings.endpoint];
-    if (!client) client = std::make_shared<Client>(settings, credentials_, devices_, policy_);
+    if (!client) client = policy_.make_client({settings, credentials_, devices_, policy_});
     return client;
   }
 

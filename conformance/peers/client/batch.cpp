@@ -8,7 +8,6 @@ namespace {
 
 using control::ErrorCode;
 
-constexpr unsigned most_attempts = 4;
 constexpr std::size_t envelope_size = 1024;  // More than a session, a token and the tables around them.
 
 std::size_t reads_that_fit(const std::vector<trace::ObjectName>& objects) {
@@ -24,7 +23,7 @@ std::size_t reads_that_fit(const std::vector<trace::ObjectName>& objects) {
 std::optional<control::BodyUnion> Client::ask(Call& call, std::string_view feature,
                                               const std::function<control::BodyUnion(Offer&)>& write,
                                               const std::function<void(Offer&, bool)>& settle) {
-  for (unsigned attempt = 0; attempt < most_attempts || policy_.fault == ClientFault::retries_for_ever; ++attempt) {
+  for (unsigned attempt = 0; attempt < policy_.max_control_attempts; ++attempt) {
     call.check();
     const auto session = extensions_.session(call);
     if (!session || !extensions_.may_use(*session, feature)) return std::nullopt;
@@ -68,38 +67,45 @@ std::optional<std::string> Client::read_over_http(Call& call, trace::ObjectName 
   }
 }
 
+Client::ReadVersions Client::fetch_reads(Call& call, const std::vector<trace::ObjectName>& objects,
+                                         std::span<const trace::Read> reads) {
+  const auto write = [&](Offer& offer) {
+    control::ReadBatchT batch;
+    batch.session = offer.token.session;
+    batch.token = wire::to_ow1(offer.token);
+    batch.objects = wire::to_message(objects);
+    for (const trace::Read& read : reads) batch.reads.push_back(wire::to_message(read));
+    return wire::make_body(std::move(batch));
+  };
+  const auto answer = ask(call, "batch", write, [&](Offer& offer, bool fits) {
+    offer.in_doubt = !fits;
+    release(call, offer);
+  });
+  if (!answer && !may_fall_back()) throw Failure{"the server does not offer batches", adapter::Outcome::declined};
+  const control::BatchDoneT* done = answer ? answer->AsBatchDone() : nullptr;
+  ReadVersions versions(reads.size());
+  for (std::size_t index = 0; index < reads.size(); ++index) {
+    const trace::Read& read = reads[index];
+    if (read.object >= objects.size()) continue;
+    if (done == nullptr) {
+      versions[index] = read_over_http(call, objects[read.object], read);
+    } else if (done->statuses[index] == wire::ReadStatus::ok) {
+      versions[index] = done->objects[read.object]->etag;
+    }
+  }
+  return versions;
+}
+
 std::vector<bool> Client::read_batch(Call& call, const std::vector<trace::ObjectName>& objects,
                                      const std::vector<trace::Read>& reads) {
   std::vector<bool> delivered;
-  std::map<std::uint32_t, std::string> versions;
-  const auto take = [&](const trace::Read& read, const std::optional<std::string>& etag) {
-    delivered.push_back(etag && (versions.emplace(read.object, *etag).first->second == *etag ||
-                                 policy_.fault == ClientFault::mixes_versions));
-  };
+  // BAT-10: a read counts only if it came from the same version as the first read of its object.
+  std::map<std::uint32_t, std::string> first_versions;
   for (const std::size_t most = reads_that_fit(objects); delivered.size() < reads.size();) {
     const auto some = std::span(reads).subspan(delivered.size(), std::min(most, reads.size() - delivered.size()));
-    const auto write = [&](Offer& offer) {
-      control::ReadBatchT batch;
-      batch.session = offer.token.session;
-      batch.token = wire::to_ow1(offer.token);
-      batch.objects = wire::to_message(objects);
-      for (const trace::Read& read : some) batch.reads.push_back(wire::to_message(read));
-      return wire::make_body(std::move(batch));
-    };
-    const auto answer = ask(call, "batch", write, [&](Offer& offer, bool fits) {
-      offer.in_doubt = !fits;
-      release(call, offer);
-    });
-    if (!answer && !may_fall_back()) throw Failure{"the server does not offer batches", adapter::Outcome::declined};
-    const control::BatchDoneT* done = answer ? answer->AsBatchDone() : nullptr;
-    for (std::size_t index = 0; index < some.size(); ++index) {
-      const trace::Read& read = some[index];
-      if (read.object >= objects.size() || (done != nullptr && done->statuses[index] != wire::ReadStatus::ok)) {
-        take(read, std::nullopt);
-      } else {
-        take(read,
-             done != nullptr ? done->objects[read.object]->etag : read_over_http(call, objects[read.object], read));
-      }
+    for (const auto& etag : fetch_reads(call, objects, some)) {
+      const std::uint32_t object = reads[delivered.size()].object;
+      delivered.push_back(etag && first_versions.emplace(object, *etag).first->second == *etag);
     }
   }
   return delivered;

@@ -3,7 +3,6 @@
 namespace objwire::peers {
 namespace {
 
-constexpr io::Milliseconds one_day = std::chrono::hours(24);
 constexpr std::uint64_t slowest_bytes_per_ms = 16 << 10;
 
 }  // namespace
@@ -13,11 +12,16 @@ Failure Failure::of(const trace::Response& response) {
 }
 
 void Call::start(io::Milliseconds limit, const ClientPolicy& policy, long neighbours) {
-  const bool endless = policy.fault == ClientFault::waits_for_ever;
-  const bool limited = limit.count() > 0 && !endless;
-  limit_ = io::after(limited ? limit : one_day);
-  wait_ = limited || endless ? one_day : patience + io::Milliseconds(buffer.size() / slowest_bytes_per_ms);
-  wait_ += patience_per_neighbour * std::min(neighbours, largest_crowd);
+  Timeouts timeouts;
+  if (limit.count() > 0) {
+    timeouts.call = limit;
+  } else {
+    timeouts.response = patience + io::Milliseconds(buffer.size() / slowest_bytes_per_ms);
+  }
+  timeouts.response += patience_per_neighbour * std::min(neighbours, largest_crowd);
+  policy.on_start(*this, timeouts);
+  limit_ = io::after(timeouts.call);
+  wait_ = timeouts.response;
   renew();
 }
 

@@ -12,25 +12,12 @@
 
 namespace objwire::peers {
 
-/// Safeguards that a mutant can leave out, where no hook reaches them.
-enum class ClientFault : std::uint8_t {
-  none,
-  waits_for_ever,
-  retries_for_ever,
-  sends_any_range,
-  assumes_support,
-  needs_registration,
-  stays_on_failed_path,
-  forgets_failed_path,
-  abandons_neighbours,
-  connects_each_time,
-  mixes_versions,
-  takes_any_completion,
-  takes_any_status,
-  overruns_ring,
-  leaves_out_tickets,
-  fails_before_revoking,
-  keeps_ring,
+struct Timeouts {
+  /// Stands for no limit.
+  static constexpr io::Milliseconds longest = std::chrono::hours(24);
+
+  io::Milliseconds call = longest;
+  io::Milliseconds response = longest;
 };
 
 /// Thrown to end a call.

@@ -27,15 +27,21 @@ struct Delivery {
   std::optional<std::uint64_t> moved;  // By RDMA. Otherwise a GET's payload is the response's body.
 };
 
-class ClientQueue;
+struct ClientSetup {
+  const adapter::ClientT& settings;
+  CredentialProvider& credentials;
+  const std::vector<std::shared_ptr<io::Device>>& devices;
+  const ClientPolicy& policy;
+};
 
+/// ClientPolicy::make_client can supply a subclass.
 class Client {
  public:
-  Client(const adapter::ClientT& settings, CredentialProvider& credentials,
-         const std::vector<std::shared_ptr<io::Device>>& devices, const ClientPolicy& policy);
+  explicit Client(const ClientSetup& setup);
+  virtual ~Client() = default;
 
   /// Returns the bytes delivered.
-  std::uint64_t get(Call& call);
+  virtual std::uint64_t get(Call& call);
   void put(Call& call);
   /// Returns which reads were delivered.
   std::vector<bool> read_batch(Call& call, const std::vector<trace::ObjectName>& objects,
@@ -47,13 +53,34 @@ class Client {
   void deregister_buffer(std::span<char> buffer) { memory_.end_standing(buffer); }
   void close() { extensions_.disconnect_all(); }
 
+ protected:
+  enum class Next { deliver, retry, retry_after_failure, fall_back };
+  /// For each read, the ETag of the version that it came from, or nothing if it was not delivered.
+  using ReadVersions = std::vector<std::optional<std::string>>;
+
+  /// One object request, by RDMA or else over HTTP. `plain` has neither a token nor a body.
+  virtual Delivery transfer(Call& call, trace::Request plain, std::span<char> memory);
+  /// Fills in the offer, or says what to do instead. Throws io::Error if the device refuses.
+  virtual std::optional<Next> prepare(Call& call, const trace::Request& plain, std::span<char> memory, Offer& offer);
+  /// Decides what follows a response which says that the RDMA operations failed.
+  virtual Next after_failed_transfer(const Offer& offer);
+  /// Carries out as many reads as fit one ReadBatch, by that message or else over HTTP.
+  virtual ReadVersions fetch_reads(Call& call, const std::vector<trace::ObjectName>& objects,
+                                   std::span<const trace::Read> reads);
+
+  /// Fetches the call's range, or the whole object, in as many requests as it takes. `ranged` says whether the first
+  /// one has a Range.
+  std::uint64_t get_ranges(Call& call, bool ranged);
+  Paths& paths() { return paths_; }
+  /// Records that the server understands tokens, so that a PutObject may carry one.
+  void note_support() { support_is_proven_ = true; }
+
  private:
   friend class ClientQueue;
-  enum class Next { deliver, retry, retry_after_failure, fall_back };
 
   // get.cpp
   std::uint64_t get_part(Call& call);
-  std::uint64_t get_ranges(Call& call, bool ranged);
+
   // batch.cpp
   /// Sends a ReadBatch or an OpenQueue, which `write` makes for each new offer, until an answer fits. `settle` ends
   /// each offer, and is told whether it did. Nothing if the feature cannot be used.
@@ -68,10 +95,7 @@ class Client {
   // request.cpp
   /// The most that one request carries.
   std::uint64_t piece_size(std::uint64_t total) const;
-  /// One object request, by RDMA or else over HTTP. `plain` has neither a token nor a body.
-  Delivery transfer(Call& call, trace::Request plain, std::span<char> memory);
   Next attempt(Call& call, const trace::Request& plain, std::span<char> memory, Offer& offer);
-  std::optional<Next> prepare(Call& call, const trace::Request& plain, std::span<char> memory, Offer& offer);
   void release(const Call& call, const trace::Request& request, Offer& offer);
   /// Revokes or fences the window, as `offer.in_doubt` demands.
   void release(const Call& call, Offer& offer);

@@ -61,7 +61,7 @@ std::shared_ptr<Connection> Extensions::connection(Call& call, ClientSession& se
   const auto turn = take_turn(call);
   const auto known = session.connections.find(&path);
   if (known != session.connections.end()) {
-    if (!known->second->lost && endpoint_.policy.fault != ClientFault::connects_each_time) return known->second;
+    if (!known->second->lost) return known->second;
     session.connections.erase(known);
   }
   auto made = std::make_shared<Connection>(io::QueuePair::rc(path.device, path.family, io::RemoteAccess::both));

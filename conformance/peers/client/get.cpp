@@ -30,7 +30,7 @@ void require_room(const Call& call, std::uint64_t length) {
 std::uint64_t Client::get(Call& call) {
   const bool split = call.buffer.size() > piece_size(call.buffer.size());
   if (call.query.contains("partNumber")) return get_part(call);
-  if (call.range && policy_.fault != ClientFault::sends_any_range) {
+  if (call.range) {
     if (call.range->length == 0) return 0;
     if (call.range->length - 1 > UINT64_MAX - call.range->offset) throw Failure{"the range ends past 2^64 - 1"};
   }

@@ -9,16 +9,8 @@
 namespace objwire::peers {
 namespace {
 
-// INV-3: no address is used twice, so a reused rkey revives no token.
-std::uint64_t fresh_iova(std::span<const char> memory) {
-  constexpr std::uint64_t step = 1 << 20;
-  static std::atomic<std::uint64_t> next = (random_number() % step + 1) << 40;
-  return next.fetch_add((memory.size() / step + 2) * step) +
-         reinterpret_cast<std::uintptr_t>(memory.data()) % getpagesize();
-}
-
 Pin pin(const Grant& grant, const std::shared_ptr<io::Device>& device) {
-  const auto iova = grant.fresh_address ? std::optional(fresh_iova(grant.memory)) : std::nullopt;
+  const std::uint64_t iova = grant.choose_iova(grant.memory);
   return std::make_shared<Pin::element_type>(
       io::Region(device, grant.memory.data(), grant.memory.size(), grant.access, iova));
 }
@@ -35,6 +27,13 @@ trace::Segment locate(std::span<char> memory, std::span<char> registered, const 
 }
 
 }  // namespace
+
+std::uint64_t fresh_iova(std::span<const char> memory) {
+  constexpr std::uint64_t step = 1 << 20;
+  static std::atomic<std::uint64_t> next = (random_number() % step + 1) << 40;
+  return next.fetch_add((memory.size() / step + 2) * step) +
+         reinterpret_cast<std::uintptr_t>(memory.data()) % getpagesize();
+}
 
 void Memory::add_standing(std::span<char> memory, const std::shared_ptr<io::Device>& device) {
   const auto standing = std::make_shared<Standing>(memory);

@@ -8,11 +8,15 @@
 
 namespace objwire::peers {
 
+/// An address for a new registration of this memory. INV-3: none is given twice, so a reused rkey revives no token.
+std::uint64_t fresh_iova(std::span<const char> memory);
+
 /// What is registered for one request.
 struct Grant {
   std::span<char> memory;
   io::RemoteAccess access = io::RemoteAccess::none;
-  bool fresh_address = true;
+  /// Gives the address by which the server will know the memory.
+  std::uint64_t (*choose_iova)(std::span<const char> memory) = fresh_iova;
 };
 
 /// A registration that any of its users can revoke for all: it is then empty.

@@ -28,9 +28,9 @@ void Paths::note_failure(const Path& path) {
   if (&path == &paths_[current_]) current_ = (current_ + 1) % paths_.size();
 }
 
-void Paths::forget_failures() {
+void Paths::prefer(std::size_t index) {
   const std::lock_guard lock(mutex_);
-  current_ = 0;
+  if (index < paths_.size()) current_ = index;
 }
 
 }  // namespace objwire::peers

@@ -23,7 +23,8 @@ class Paths {
   /// Makes the path's DC target on first use.
   wire::QueuePairAddress dc_address(Path& path);
   void note_failure(const Path& path);
-  void forget_failures();
+  /// Makes choose() try this path first.
+  void prefer(std::size_t index);
 
  private:
   std::mutex mutex_;

@@ -9,11 +9,15 @@ constexpr std::uint32_t usual_lifetime_ms = 600'000;
 
 }  // namespace
 
+std::shared_ptr<ClientQueue> standard_client_queue(Client& client, std::uint32_t slots) {
+  return std::make_shared<ClientQueue>(client, slots);
+}
+
 std::shared_ptr<ClientQueue> Client::open_queue(Call& call, const std::vector<trace::ObjectName>& objects,
                                                 std::uint32_t slots, std::uint32_t lifetime_ms) {
   std::shared_ptr<ClientQueue> queue;
   const auto write = [&](Offer& offer) {
-    queue = std::make_shared<ClientQueue>(*this, slots);
+    queue = policy_.make_queue(*this, slots);
     const io::Ring& ring = queue->ring_;
     const trace::Segment place =
         queue->region_.emplace(offer.path->device, ring.data(), ring.layout.size(), io::RemoteAccess::both).segment();
@@ -37,7 +41,7 @@ void ClientQueue::revoke(const Call& call) {
   offer_.in_doubt = true;
   client_.release(call, offer_);
   offer_.window = {};
-  if (client_.policy_.fault != ClientFault::keeps_ring) region_.reset();
+  revoke_ring();
 }
 
 void ClientQueue::close() {
@@ -50,26 +54,31 @@ void ClientQueue::close() {
   revoke(Call());
 }
 
+bool ClientQueue::is_slot_free(std::uint64_t ticket) const {
+  return ticket < slots() || !waiting_.contains(ticket - slots());
+}
+
+wire::Entry ClientQueue::entry_for(const trace::Read& read, std::uint64_t ticket) const { return {read, ticket}; }
+
+std::optional<wire::ReadStatus> ClientQueue::status_of(std::uint64_t completion, std::uint64_t ticket) const {
+  return wire::status_in(completion, ticket);
+}
+
 bool ClientQueue::advance(const std::vector<trace::Read>& reads, std::size_t& next, Statuses& statuses) {
-  const ClientFault fault = client_.policy_.fault;
   const std::lock_guard lock(mutex_);
   if (closed_) throw Failure{"the queue is closed"};
   // End is loaded first, so that the completions that came before it are taken.
   const bool ended = ring_.end() != 0;
   const std::size_t taken = std::erase_if(waiting_, [&](const auto& entry) {
-    const std::uint64_t value = ring_.completion(entry.first);
-    return (*entry.second =
-                wire::status_in(value, fault == ClientFault::takes_any_completion ? value / 256 : entry.first))
-        .has_value();
+    const auto& [ticket, status] = entry;
+    *status = status_of(ring_.completion(ticket), ticket);
+    return status->has_value();
   });
   const bool finished = std::ranges::all_of(statuses, [](auto& status) { return status.has_value(); });
   if (ended && !finished) throw Failure{"the server has ended the queue"};
   const std::size_t first = next;
-  const std::uint64_t slots = ring_.layout.slots;
-  for (; next < reads.size() &&
-         (tail_ < slots || !waiting_.contains(tail_ - slots) || fault == ClientFault::overruns_ring);
-       ++next) {
-    ring_.write(tail_, {reads[next], fault == ClientFault::leaves_out_tickets ? tail_ % slots : tail_});
+  for (; next < reads.size() && is_slot_free(tail_); ++next) {
+    ring_.write(tail_, entry_for(reads[next], tail_));
     waiting_[tail_++] = &statuses[next];
   }
   ring_.store_tail(tail_);
@@ -77,7 +86,6 @@ bool ClientQueue::advance(const std::vector<trace::Read>& reads, std::size_t& ne
 }
 
 std::vector<bool> ClientQueue::read(Call& call, const std::vector<trace::Read>& reads) {
-  const ClientFault fault = client_.policy_.fault;
   Statuses statuses(reads.size());
   const auto finished = [&] {
     const std::lock_guard lock(mutex_);
@@ -91,15 +99,13 @@ std::vector<bool> ClientQueue::read(Call& call, const std::vector<trace::Read>& 
       });
     }
   } catch (const Failure&) {
-    if (fault != ClientFault::fails_before_revoking) close();
+    abort_reads();
     const std::lock_guard lock(mutex_);
     waiting_.clear();
     throw;
   }
   std::vector<bool> delivered;
-  for (const auto& status : statuses)
-    delivered.push_back(status == wire::ReadStatus::ok ||
-                        (fault == ClientFault::takes_any_status && status > wire::ReadStatus::MAX));
+  for (const auto& status : statuses) delivered.push_back(status == wire::ReadStatus::ok);
   return delivered;
 }
 

@@ -9,8 +9,7 @@ namespace {
 using control::ErrorCode;
 using wire::Outcome;
 
-// Within HEL-9, since an attempt sends at most one Hello, one Connect and one token.
-constexpr unsigned most_attempts = 7;
+constexpr unsigned longest_backoff_ms = 35;
 constexpr std::uint64_t largest_request = 1 << 30;
 constexpr std::uint64_t default_piece = 256 << 20;
 
@@ -31,15 +30,16 @@ bool is_consistent_success(const trace::Request& request, const Offer& offer) {
 
 }  // namespace
 
-Client::Client(const adapter::ClientT& settings, CredentialProvider& credentials,
-               const std::vector<std::shared_ptr<io::Device>>& devices, const ClientPolicy& policy)
-    : settings_(settings),
-      policy_(policy),
-      endpoint_{io::Address::parse_url(settings.endpoint), credentials, policy},
-      paths_(devices),
-      memory_(policy),
-      extensions_(endpoint_, settings.extensions),
-      support_is_proven_(!may_fall_back() || policy.fault == ClientFault::assumes_support) {}
+std::shared_ptr<Client> standard_client(const ClientSetup& setup) { return std::make_shared<Client>(setup); }
+
+Client::Client(const ClientSetup& setup)
+    : settings_(setup.settings),
+      policy_(setup.policy),
+      endpoint_{io::Address::parse_url(settings_.endpoint), setup.credentials, policy_},
+      paths_(setup.devices),
+      memory_(policy_),
+      extensions_(endpoint_, settings_.extensions),
+      support_is_proven_(!may_fall_back()) {}
 
 void Client::register_buffer(std::span<char> buffer) {
   const Path* path = paths_.choose();
@@ -53,11 +53,10 @@ std::uint64_t Client::piece_size(std::uint64_t total) const {
   return std::min(*settings_.part_size, largest_request);
 }
 
-// Fills in the offer, or says what to do instead.
 std::optional<Client::Next> Client::prepare(Call& call, const trace::Request& plain, std::span<char> memory,
                                             Offer& offer) {
   const auto session = extensions_.session(call);
-  if (session) support_is_proven_ = true;
+  if (session) note_support();
   if (!support_is_proven_ && wire::classify(plain).operation == wire::Operation::put_object) return Next::fall_back;
   if ((offer.path = paths_.choose()) == nullptr) return Next::fall_back;
   if (session && extensions_.may_use(*session, "token")) offer.session = session;
@@ -98,22 +97,24 @@ void Client::release(const Call& call, Offer& offer) {
   memory_.revoke(offer.window);
 }
 
+Client::Next Client::after_failed_transfer(const Offer& offer) {
+  // CON-6: another call revoked the registration that this one shared, so the path is not to blame.
+  if (offer.revoked_meanwhile) return Next::retry;
+  paths_.note_failure(*offer.path);
+  return Next::retry_after_failure;
+}
+
 Client::Next Client::judge(const trace::Request& request, const Offer& offer) {
   if (!offer.response) return Next::retry_after_failure;
   const trace::Response& response = *offer.response;
-  if (response.headers.has(wire::reply_header)) support_is_proven_ = true;
+  if (response.headers.has(wire::reply_header)) note_support();
   if (is_consistent_success(request, offer)) return Next::deliver;
   const auto code = offer.session ? wire::typed_error_of(response) : std::nullopt;
   const Outcome outcome = wire::outcome_of(response);
   if (code == ErrorCode::unknown_session) offer.session->ended = true;
   if (code == ErrorCode::connection_lost && offer.connection) offer.connection->lost = true;
   if (code == ErrorCode::unknown_session || code == ErrorCode::spent || code == ErrorCode::expired) return Next::retry;
-  if (code == ErrorCode::connection_lost || (!code && outcome == Outcome::failed)) {
-    if (offer.revoked_meanwhile && policy_.fault == ClientFault::abandons_neighbours) throw Failure::of(response);
-    if (offer.revoked_meanwhile) return Next::retry;
-    if (policy_.fault != ClientFault::stays_on_failed_path) paths_.note_failure(*offer.path);
-    return Next::retry_after_failure;
-  }
+  if (code == ErrorCode::connection_lost || (!code && outcome == Outcome::failed)) return after_failed_transfer(offer);
   if (code || wire::is_guard_refusal(request, response)) return Next::fall_back;
   if (outcome == Outcome::refused || (outcome == Outcome::declined && response.status == 304))
     throw Failure::of(response);
@@ -127,7 +128,6 @@ Client::Next Client::attempt(Call& call, const trace::Request& plain, std::span<
   try {
     if (const auto instead = prepare(call, plain, memory, offer)) return *instead;
   } catch (const io::Error&) {
-    if (policy_.fault == ClientFault::needs_registration) throw;
     return Next::fall_back;
   }
   policy_.on_offer(call, offer);
@@ -140,11 +140,10 @@ Client::Next Client::attempt(Call& call, const trace::Request& plain, std::span<
 }
 
 Delivery Client::transfer(Call& call, trace::Request plain, std::span<char> memory) {
-  if (policy_.fault == ClientFault::forgets_failed_path) paths_.forget_failures();
-  const bool endless = policy_.fault == ClientFault::retries_for_ever;
+  const std::uint64_t max_retries = std::uint64_t{policy_.retries_per_path} * paths_.size();
   Failure failure{"the payload could not go by RDMA", adapter::Outcome::declined};
   for (unsigned attempts = 0, failures = 0;
-       !memory.empty() && (endless || (attempts < most_attempts && failures <= paths_.size())); ++attempts) {
+       !memory.empty() && attempts < policy_.max_attempts && failures <= max_retries; ++attempts) {
     Offer offer;
     const Next next = attempt(call, plain, memory, offer);
     if (next == Next::deliver) {
@@ -157,7 +156,7 @@ Delivery Client::transfer(Call& call, trace::Request plain, std::span<char> memo
     if (next == Next::fall_back) break;
     if (next == Next::retry) continue;
     failure = offer.response && !offer.response->ok() ? Failure::of(*offer.response) : Failure{"the transfer failed"};
-    io::pause_for(io::Milliseconds(5 * std::min(++failures, most_attempts)));
+    io::pause_for(io::Milliseconds(std::min(5 * ++failures, longest_backoff_ms)));
   }
   if (!memory.empty() && !may_fall_back()) throw failure;
   if (!call.is_get) plain.body = trace::Content::capture(memory);

@@ -117,12 +117,14 @@ std::shared_ptr<Session> session_of(const Exchange& exchange, const std::string&
   return session && session->access_key == exchange.access_key ? session : nullptr;
 }
 
+void run_to_completion(Exchange& exchange, Transfer& transfer) { exchange.backend.mover.run(transfer); }
+
 trace::Content move_payload(Exchange& exchange, Transfer transfer) {
   auto& ticket = exchange.ticket;
   exchange.backend.policy.on_plan(exchange, transfer);
   transfer.lane = exchange.connection;
   if (ticket) transfer.may_post = [&] { return !ticket->session->is_fenced(ticket->sequence); };
-  exchange.backend.mover.run(transfer);
+  exchange.backend.policy.run_transfer(exchange, transfer);
   if (ticket) ticket->failed = transfer.left_in_doubt;
   exchange.backend.policy.on_moved(exchange, transfer);
   if (transfer.end == Transfer::End::stopped) refuse_typed(ErrorCode::fenced);

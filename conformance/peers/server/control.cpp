@@ -37,7 +37,7 @@ control::BodyUnion greet(Exchange& exchange, const control::HelloT& hello) {
                                                                        .max_segments = wire::most_segments,
                                                                        .replay_window = Session::replay_window,
                                                                        .max_connections = Session::max_connections,
-                                                                       .max_queues = Queues::max_queues});
+                                                                       .max_queues = backend.policy.max_queues});
   welcome.agent = "objwire " OBJWIRE_VERSION;
   return wire::make_body(std::move(welcome));
 }

@@ -22,25 +22,6 @@ Transfer plan(const wire::Token& token, std::uint64_t length, std::int64_t offse
   return transfer;
 }
 
-// As many of `pieces` as the queue and the staging memory hold.
-std::span<const Piece> next_batch(std::span<const Piece> pieces) {
-  std::size_t count = 0;
-  for (std::uint64_t used = 0; count < std::min<std::size_t>(pieces.size(), io::QueuePair::depth); ++count) {
-    used += pieces[count].remote.length;
-    if (used > staging_size) break;
-  }
-  return pieces.first(count);
-}
-
-void post(Lane& lane, const Transfer& transfer, std::span<const Piece> batch) {
-  std::uint64_t staged = 0;
-  for (const Piece& piece : batch) {
-    if (transfer.write) transfer.bytes.slice(piece.offset, piece.remote.length).copy_to(&lane.staging[staged]);
-    lane.queue_pair->post({transfer.write, &lane.region, staged, piece.remote, transfer.dc_target});
-    staged += piece.remote.length;
-  }
-}
-
 // Waits for the flushed operations too, so that none is outstanding when the response leaves.
 bool await(Lane& lane, Transfer& transfer, std::span<const Piece> batch, io::Deadline deadline, Arrivals& arrivals) {
   std::uint64_t staged = 0;
@@ -67,8 +48,7 @@ Transfer::End run_batches(Transfer& transfer, io::Milliseconds patience, Arrival
     const auto batch = next_batch(rest);
     rest = rest.subspan(batch.size());
     try {
-      post(lane, transfer, batch);
-      if (rest.empty() && !transfer.awaits_last_completions) break;
+      post_batch(lane, transfer, batch);
       transfer.left_in_doubt = !await(lane, transfer, batch, io::after(patience), arrivals);
     } catch (const io::Error&) {
       transfer.left_in_doubt = true;
@@ -87,8 +67,7 @@ Transfer::End run_batches(Transfer& transfer, io::Milliseconds patience, Arrival
 Lane::Lane(const std::shared_ptr<io::Device>& owner, io::QueuePair pair, const ServerPolicy& policy)
     : device(owner),
       staging(std::make_unique_for_overwrite<char[]>(staging_size)),
-      region(owner, staging.get(), staging_size,
-             policy.exposes_staging ? io::RemoteAccess::both : io::RemoteAccess::none),
+      region(owner, staging.get(), staging_size, policy.staging_access),
       queue_pair(std::move(pair)) {}
 
 Transfer Transfer::writing(const wire::Token& token, trace::Content payload, std::int64_t offset) {
@@ -108,6 +87,24 @@ void Transfer::cut(std::uint64_t size) {
     for (std::uint64_t at = 0; at < remote.length; at += size) {
       pieces.push_back({offset + at, {remote.address + at, std::min(size, remote.length - at), remote.rkey}});
     }
+  }
+}
+
+std::span<const Piece> next_batch(std::span<const Piece> pieces) {
+  std::size_t count = 0;
+  for (std::uint64_t used = 0; count < std::min<std::size_t>(pieces.size(), io::QueuePair::depth); ++count) {
+    used += pieces[count].remote.length;
+    if (used > staging_size) break;
+  }
+  return pieces.first(count);
+}
+
+void post_batch(Lane& lane, const Transfer& transfer, std::span<const Piece> batch) {
+  std::uint64_t staged = 0;
+  for (const Piece& piece : batch) {
+    if (transfer.write) transfer.bytes.slice(piece.offset, piece.remote.length).copy_to(&lane.staging[staged]);
+    lane.queue_pair->post({transfer.write, &lane.region, staged, piece.remote, transfer.dc_target});
+    staged += piece.remote.length;
   }
 }
 
@@ -146,7 +143,7 @@ void Mover::run(Transfer& transfer) {
   transfer.end = transfer.lane ? run_batches(transfer, policy_.patience, arrivals) : Transfer::End::failed;
   if (!transfer.write) transfer.bytes = {};
   for (const auto& arrival : arrivals) transfer.bytes.append(arrival.second);
-  if (transfer.dc_target && transfer.end == Transfer::End::done && transfer.awaits_last_completions) {
+  if (transfer.dc_target && transfer.end == Transfer::End::done) {
     const std::lock_guard lock(mutex_);
     const io::Device* device = transfer.lane->device.get();
     idle_.emplace(device, std::move(transfer.lane));

@@ -43,14 +43,18 @@ struct Transfer {
   trace::Content bytes;  // The payload; of a read, what arrived before any failure.
   std::vector<Piece> pieces;
   std::optional<wire::QueuePairAddress> dc_target;
-  std::shared_ptr<Lane> lane;      // The RC connection. Over DC, the initiator if it is still busy afterwards.
+  std::shared_ptr<Lane> lane;      // The RC connection. Over DC, the initiator while the transfer runs.
   std::function<bool()> may_post;  // Empty for always.
-  bool awaits_last_completions = true;
 
   End end = End::done;
   bool left_in_doubt = false;      // An operation failed or was abandoned.
   std::optional<unsigned> status;  // The first failure's ibv_wc_status.
 };
+
+/// As many of `pieces`, from the first, as a send queue and its staging memory hold.
+std::span<const Piece> next_batch(std::span<const Piece> pieces);
+/// Stages and posts one batch. The caller holds `lane.in_use`. Throws io::Error if the device refuses.
+void post_batch(Lane& lane, const Transfer& transfer, std::span<const Piece> batch);
 
 class Mover {
  public:
@@ -63,10 +67,10 @@ class Mover {
 
   /// Posts the operations, waits for them, and sets how the transfer ended.
   void run(Transfer& transfer);
-
- private:
+  /// An idle DC initiator that reaches `target`, or a new one. Null if no device reaches it.
   std::shared_ptr<Lane> take_initiator(const wire::QueuePairAddress& target);
 
+ private:
   std::vector<std::shared_ptr<io::Device>> devices_;
   const ServerPolicy& policy_;
   std::mutex mutex_;
