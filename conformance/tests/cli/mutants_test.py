@@ -1,8 +1,9 @@
 """The suite catches every broken rule. `tools/test --full` checks that it blames no legal peer."""
 
+import json
 import unittest
 
-from harness import report
+from harness import ROOT, report
 
 ALWAYS = {
     "answers-before-write-completes": "ORD-1",
@@ -14,13 +15,16 @@ ALWAYS = {
 
 
 class Mutants(unittest.TestCase):
-    def test_every_observable_must_has_a_killed_mutant(self):
+    def test_every_observable_rule_has_a_killed_mutant(self):
         done, document = report("mutants")
         print(done.stdout)
         self.assertEqual(done.returncode, 0)
         self.assertEqual((document["killed"], document["uncovered"]), (document["mutants"], []))
         self.assertGreaterEqual(document["mutants"], 120)
         self.assertLessEqual(document["musts_unobservable"], document["musts"] * 0.05)
+        rules = json.loads((ROOT / "spec/rules.json").read_text())
+        observable = {rule["id"] for rule in rules if not rule.get("unobservable")}
+        self.assertEqual(observable - {row["rule"] for row in document["matrix"]}, set())
 
     def test_the_gravest_are_killed_twenty_times_in_twenty(self):
         filters = [word for name in ALWAYS for word in ["--filter", name]]
