@@ -48,7 +48,7 @@ constexpr Mutant client_memory_table[] = {
      "Names the start of a standing registration for any window in it.", nullptr,
      [](ClientPolicy& p) {
        p.on_offer = [](const Call&, Offer& offer) {
-         if (offer.window.standing) offer.token.segments[0].address = (*offer.window.pin)->segment().address;
+         if (offer.window.standing) offer.token.segments[0].address = (*offer.window.region)->segment().address;
        };
      }},
     {"grants-no-reads", "REG-1", "transfer.put", "Registers a PUT's buffer without remote read permission.", nullptr,
@@ -61,7 +61,7 @@ constexpr Mutant client_memory_table[] = {
      nullptr,
      [](ClientPolicy& p) {
        p.on_offer = [](const Call&, Offer& offer) {
-         if (!offer.window.standing) offer.window.pin->reset();
+         if (!offer.window.standing) offer.window.region->reset();
        };
      }},
     {"grants-surroundings", "REG-2", "registration.exact-bounds",

@@ -63,21 +63,21 @@ constexpr Mutant client_results_table[] = {
     {"believes-ignored-put", "REP-6", "fallback.put-ignored", "Takes status 200 for a stored PUT.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (is_token_put(q) && wire::outcome_of(r) == Outcome::ignored) believe(r, window_size(q));
+         if (is_token_put(q) && wire::outcome_of(r) == Outcome::ignored) fake_success_reply(r, window_size(q));
        };
      }},
     {"believes-declined-put", "REP-6", "fallback.put-reply-only",
      "Takes status 200 for a stored PUT, even with reply 501.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (is_token_put(q) && wire::reply_of(r) == 501U) believe(r, window_size(q));
+         if (is_token_put(q) && wire::reply_of(r) == 501U) fake_success_reply(r, window_size(q));
        };
      }},
     {"discards-in-band-body", "REP-6", "fallback.get-ignored",
      "Takes a GET with no reply header for done, and drops its body.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (is_token_get(q) && wire::outcome_of(r) == Outcome::ignored) believe(r, r.body.size());
+         if (is_token_get(q) && wire::outcome_of(r) == Outcome::ignored) fake_success_reply(r, r.body.size());
        };
      }},
     {"parses-reply-loosely", "REP-6", "errors.reply-word", "Takes any reply but 501 for a success.", nullptr,
@@ -89,7 +89,7 @@ constexpr Mutant client_results_table[] = {
     {"invents-count", "REP-7", "errors.count-missing", "Takes a missing count for the window's size.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (wire::has_success_reply(r) && !wire::count_of(r)) believe(r, window_size(q));
+         if (wire::has_success_reply(r) && !wire::count_of(r)) fake_success_reply(r, window_size(q));
        };
      }},
     {"ignores-stray-body", "REP-7", "errors.stray-body", "Accepts a success reply that also has a body.", nullptr,
@@ -107,7 +107,7 @@ constexpr Mutant client_results_table[] = {
     {"clamps-count", "REP-7", "errors.count-too-large", "Cuts a count that exceeds the window down to it.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (wire::has_success_reply(r) && wire::count_of(r) > window_size(q)) believe(r, window_size(q));
+         if (wire::has_success_reply(r) && wire::count_of(r) > window_size(q)) fake_success_reply(r, window_size(q));
        };
      }},
     {"wants-matching-reply", "REP-8", "range.reply-200", "Fails a success whose reply differs from its status.",

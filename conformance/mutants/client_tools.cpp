@@ -8,7 +8,7 @@ std::uint64_t window_size(const Request& request) {
   return wire::token_of(request).token.value_or(wire::Token{}).size();
 }
 
-void believe(Response& response, std::uint64_t count) {
+void fake_success_reply(Response& response, std::uint64_t count) {
   response.headers.set(wire::reply_header, "200");
   response.headers.set(wire::count_header, std::to_string(count));
   response.body = {};

@@ -26,7 +26,7 @@ inline bool is_fallback(const Call& call, const Request& request) {
 std::uint64_t window_size(const Request& request);
 
 /// Makes the client take a response for a transfer of `count` bytes.
-void believe(Response& response, std::uint64_t count);
+void fake_success_reply(Response& response, std::uint64_t count);
 /// Makes the adapter answer `completed` and do nothing.
 void do_nothing(CommandT& command);
 /// The settings of a get, put, batch, queue or registration; null for any other command.

@@ -8,7 +8,7 @@
 namespace objwire::mutants {
 namespace {
 
-constexpr io::Milliseconds dawdle{40};
+constexpr io::Milliseconds short_pause{40};
 
 void decline_all(ServerPolicy& p) {
   p.on_request = [](Exchange& x) { x.declined = x.s3.is_transfer() && has_token(x); };
@@ -101,8 +101,8 @@ constexpr Mutant legal_peers_table[] = {
      }},
     {"slow-server", "", "", "Pauses before and after each transfer.",
      [](ServerPolicy& p) {
-       p.on_plan = [](Exchange&, Transfer&) { io::pause_for(dawdle); };
-       p.on_moved = [](Exchange&, Transfer&) { io::pause_for(dawdle); };
+       p.on_plan = [](Exchange&, Transfer&) { io::pause_for(short_pause); };
+       p.on_moved = [](Exchange&, Transfer&) { io::pause_for(short_pause); };
      }},
     {"upper-case-headers", "", "", "Sends its header names in upper case.",
      [](ServerPolicy& p) { p.on_response = [](Exchange&, Response& r) { upper_case_names(r.headers); }; }},
@@ -191,8 +191,8 @@ constexpr Mutant legal_peers_table[] = {
      }},
     {"slow-client", "", "", "Pauses before each request, and before it revokes.", nullptr,
      [](ClientPolicy& p) {
-       p.on_request = [](const Call&, Request&) { io::pause_for(dawdle); };
-       p.on_release = [](const Call&, Offer&) { io::pause_for(dawdle); };
+       p.on_request = [](const Call&, Request&) { io::pause_for(short_pause); };
+       p.on_release = [](const Call&, Offer&) { io::pause_for(short_pause); };
      }},
     {"odd-headers-client", "", "", "Sends unknown headers, a Content-Length on a GET, and names in upper case.",
      nullptr,

@@ -20,14 +20,15 @@ wire::ParsedToken scan_loosely(const std::string& text) {
   return {TokenKind::text, wire::Token{.dc = target, .segments = {window}}};
 }
 
-void forgive(Exchange& x, Verification verdict) {
+void accept_signature(Exchange& x, Verification verdict) {
   if (!has_token(x) || x.verification != verdict) return;
   x.verification = Verification::valid;
   x.token_is_signed = x.body_hash_is_right = true;
 }
 
 void read_early(Exchange& x) {
-  if (x.s3.is_put() && x.parsed.token) also(x, Transfer::reading(*x.parsed.token, x.parsed.token->size()));
+  if (x.s3.is_put() && x.parsed.token)
+    run_extra_transfer(x, Transfer::reading(*x.parsed.token, x.parsed.token->size()));
 }
 
 constexpr Mutant server_admission_table[] = {
@@ -142,11 +143,11 @@ constexpr Mutant server_admission_table[] = {
     {"takes-unsigned-token", "AUTH-2", "auth.unsigned-token", "Acts on a token that the signature does not cover.",
      [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { x.token_is_signed = true; }; }},
     {"takes-wrong-signature", "AUTH-3", "auth.wrong-signature", "Does not check the signature of a token request.",
-     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { forgive(x, Verification::wrong); }; }},
+     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { accept_signature(x, Verification::wrong); }; }},
     {"takes-old-signature", "AUTH-3", "auth.old-signature", "Does not check the date of a token request.",
-     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { forgive(x, Verification::expired); }; }},
+     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { accept_signature(x, Verification::expired); }; }},
     {"takes-unknown-key", "AUTH-3", "auth.unknown-key", "Acts on the token of a credential that it does not know.",
-     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { forgive(x, Verification::unknown_key); }; }},
+     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { accept_signature(x, Verification::unknown_key); }; }},
     {"reads-before-authenticating", "AUTH-3", "auth.wrong-signature",
      "Starts a PUT's read before it has checked the signature.",
      [](ServerPolicy& p) {
@@ -155,7 +156,7 @@ constexpr Mutant server_admission_table[] = {
        };
      }},
     {"takes-anonymous-token", "AUTH-4", "auth.anonymous", "Acts on the token of an anonymous request.",
-     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { forgive(x, Verification::anonymous); }; }},
+     [](ServerPolicy& p) { p.on_arrival = [](Exchange& x) { accept_signature(x, Verification::anonymous); }; }},
     {"refuses-empty-hash", "AUTH-5", "auth.empty-body-hash", "Compares the empty body's hash with the window.",
      [](ServerPolicy& p) {
        p.on_arrival = [](Exchange& x) {

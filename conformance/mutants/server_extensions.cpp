@@ -180,7 +180,7 @@ constexpr Mutant server_extensions_table[] = {
      "Repeats a failed operation under an ow1 token, and reports success.",
      [](ServerPolicy& p) {
        p.on_moved = [](Exchange& x, Transfer& t) {
-         if (x.ticket && has_failed(t)) x.backend.mover.run(t);
+         if (x.running_token && has_failed(t)) x.backend.mover.run(t);
        };
      }},
     {"drops-every-guard", "OWT-11", "control.guard-without-token", "Drops the guard of a PUT that has no token.",
@@ -252,7 +252,7 @@ constexpr Mutant server_extensions_table[] = {
     {"waits-out-fence", "FEN-4", "control.fence-held-write",
      "Waits for a running transfer, however long the client allowed.",
      [](ServerPolicy& p) {
-       p.patience = std::chrono::minutes(1);
+       p.completion_timeout = std::chrono::minutes(1);
        p.on_request = [=](Exchange& x) {
          if (auto* fence = x.message.body.AsFence()) fence->wait_ms = 60000;
        };

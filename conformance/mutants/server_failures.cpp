@@ -5,24 +5,24 @@ namespace objwire::mutants {
 namespace {
 
 // Keeps the last few initiators alive, so that their work can end.
-class BusyLanes {
+class BusyChannels {
  public:
-  void add(std::shared_ptr<peers::Lane> lane) {
+  void add(std::shared_ptr<peers::Channel> channel) {
     const std::lock_guard lock(mutex_);
-    lanes_[count_++ % lanes_.size()] = std::move(lane);
+    channels_[count_++ % channels_.size()] = std::move(channel);
   }
 
  private:
   std::mutex mutex_;
-  std::array<std::shared_ptr<peers::Lane>, 128> lanes_;
+  std::array<std::shared_ptr<peers::Channel>, 128> channels_;
   std::size_t count_ = 0;
 };
 
 void leave_writes_running(ServerPolicy& p) {
-  p.run_transfer = [busy = std::make_shared<BusyLanes>()](Exchange& x, Transfer& t) {
+  p.run_transfer = [busy = std::make_shared<BusyChannels>()](Exchange& x, Transfer& t) {
     if (!t.write || !t.dc_target) return peers::run_to_completion(x, t);
     run_without_last_wait(x, t);
-    busy->add(t.lane);
+    busy->add(t.channel);
   };
 }
 
@@ -50,14 +50,16 @@ constexpr Mutant server_failures_table[] = {
      "Posts one more WRITE when the HTTP connection next closes or carries a request.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
-         if (served_get(x, r)) x.afterwards = [&x] { also(x, Transfer::writing(*x.token, x.payload.slice(0, 4096))); };
+         if (served_get(x, r))
+           x.afterwards = [&x] { run_extra_transfer(x, Transfer::writing(*x.token, x.payload.slice(0, 4096))); };
        };
      }},
     {"retries-after-error-answer", "ORD-2", "invalidation.quiet-after-error",
      "Tries a failed GET again after it has answered with an error.",
      [](ServerPolicy& p) {
        p.on_moved = [](Exchange& x, Transfer& t) {
-         if (t.write && has_failed(t)) x.afterwards = [&x] { also(x, Transfer::writing(*x.token, x.payload)); };
+         if (t.write && has_failed(t))
+           x.afterwards = [&x] { run_extra_transfer(x, Transfer::writing(*x.token, x.payload)); };
        };
      }},
     {"declines-after-lost-write", "ORD-4", "errors.write-fails",

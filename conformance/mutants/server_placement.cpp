@@ -84,13 +84,14 @@ constexpr Mutant server_placement_table[] = {
     {"reads-one-byte-too-many", "PLC-2", "transfer.put", "Reads one byte past a PUT's window, and drops it.",
      [](ServerPolicy& p) {
        p.on_moved = [](Exchange& x, Transfer& t) {
-         if (!t.write) also(x, Transfer::reading(*x.token, 1, static_cast<std::int64_t>(x.token->size())));
+         if (!t.write)
+           run_extra_transfer(x, Transfer::reading(*x.token, 1, static_cast<std::int64_t>(x.token->size())));
        };
      }},
     {"writes-before-window", "PLC-2", "registration.slices", "Writes one byte in front of the window.",
      [](ServerPolicy& p) {
        p.on_moved = [](Exchange& x, Transfer& t) {
-         if (t.write) also(x, Transfer::writing(*x.token, padded({}, 1), -1));
+         if (t.write) run_extra_transfer(x, Transfer::writing(*x.token, padded({}, 1), -1));
        };
      }},
     {"writes-at-object-offset", "PLC-2", "range.middle",
@@ -129,7 +130,7 @@ constexpr Mutant server_placement_table[] = {
     {"reads-back-get", "PLC-4", "transfer.get", "Flushes a GET's writes by reading the window.",
      [](ServerPolicy& p) {
        p.on_moved = [](Exchange& x, Transfer& t) {
-         if (t.write && !t.bytes.empty()) also(x, Transfer::reading(*x.token, 1));
+         if (t.write && !t.bytes.empty()) run_extra_transfer(x, Transfer::reading(*x.token, 1));
        };
      }},
     {"scrubs-put-source", "PLC-4", "transfer.put", "Zeroes the start of a PUT's window once it has read it.",
@@ -189,8 +190,8 @@ constexpr Mutant server_placement_table[] = {
        p.on_moved = [](Exchange& x, Transfer& t) {
          const Content newest = t.write ? x.backend.store.find(x.s3).content : Content();
          if (newest.size() != t.bytes.size() || newest == t.bytes) return;
-         also(x, Transfer::writing(*x.token, newest.slice(newest.size() / 2),
-                                   static_cast<std::int64_t>(newest.size() / 2)));
+         run_extra_transfer(x, Transfer::writing(*x.token, newest.slice(newest.size() / 2),
+                                                 static_cast<std::int64_t>(newest.size() / 2)));
        };
      }},
     {"takes-etag-afterwards", "CON-3", "concurrency.put-during-get", "Looks the ETag up after the transfer.",

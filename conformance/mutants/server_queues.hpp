@@ -156,7 +156,7 @@ class SettlesAtOnce : public ServerQueue {
   explicit SettlesAtOnce(const peers::QueueSetup& setup) : ServerQueue(setup) {
     const auto unlisted = std::make_shared<peers::Session>("", "");
     unlisted->start(1);
-    setup.exchange.ticket = std::exchange(running_token(), std::make_unique<peers::Ticket>(unlisted, 1));
+    setup.exchange.running_token = std::exchange(running_token(), std::make_unique<peers::RunningToken>(unlisted, 1));
   }
 };
 

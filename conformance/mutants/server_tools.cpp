@@ -11,8 +11,8 @@ bool served_put(const Exchange& x, const Response& response) {
 }
 bool has_failed(const Transfer& transfer) { return transfer.end == Transfer::End::failed; }
 
-bool also(Exchange& x, Transfer transfer) {
-  transfer.lane = x.connection;
+bool run_extra_transfer(Exchange& x, Transfer transfer) {
+  transfer.channel = x.connection;
   x.backend.mover.run(transfer);
   return transfer.end == Transfer::End::done;
 }
@@ -26,26 +26,26 @@ void run_without_last_wait(Exchange& x, Transfer& transfer) {
   transfer.pieces = all;
   if (transfer.end != Transfer::End::done || last.empty()) return;
 
-  if (transfer.dc_target) transfer.lane = x.backend.mover.take_initiator(*transfer.dc_target);
-  peers::Lane& lane = *transfer.lane;
-  const std::lock_guard lock(lane.in_use);
+  if (transfer.dc_target) transfer.channel = x.backend.mover.take_initiator(*transfer.dc_target);
+  peers::Channel& channel = *transfer.channel;
+  const std::lock_guard lock(channel.in_use);
   if (transfer.may_post && !transfer.may_post()) {
     transfer.end = Transfer::End::stopped;
     return;
   }
   try {
-    if (!lane.closed) return peers::post_batch(lane, transfer, last);
+    if (!channel.closed) return peers::post_batch(channel, transfer, last);
   } catch (const io::Error&) {
     transfer.left_in_doubt = true;
-    lane.closed = true;
-    lane.queue_pair.reset();
+    channel.closed = true;
+    channel.queue_pair.reset();
   }
   transfer.end = Transfer::End::failed;
 }
 
 void clear_start(Exchange& x) {
   const auto token = wire::token_of(x.request).token;
-  if (token) also(x, Transfer::writing(*token, Content(std::string(8, '\0')).slice(0, token->size())));
+  if (token) run_extra_transfer(x, Transfer::writing(*token, Content(std::string(8, '\0')).slice(0, token->size())));
 }
 
 bool is_too_small(const Exchange& x, const Response& response) {

@@ -41,8 +41,8 @@ bool served_put(const Exchange& x, const Response& response);
 bool has_failed(const Transfer& transfer);
 
 /// Runs one more transfer, and says whether it succeeded.
-bool also(Exchange& x, Transfer transfer);
-/// Runs a transfer of WRITEs, but does not wait for its last batch. Over DC, `transfer.lane` is then the initiator,
+bool run_extra_transfer(Exchange& x, Transfer transfer);
+/// Runs a transfer of WRITEs, but does not wait for its last batch. Over DC, `transfer.channel` is then the initiator,
 /// and that batch can land for as long as somebody holds it.
 void run_without_last_wait(Exchange& x, Transfer& transfer);
 /// Zeroes the first bytes of the window, if there is one.

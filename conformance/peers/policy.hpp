@@ -63,7 +63,7 @@ struct ServerPolicy {
   /// `dc` also needs a device that has it.
   std::vector<std::string> transports{"dc", "rc"};
   /// How long an operation may stay incomplete before its transfer fails.
-  std::chrono::milliseconds patience{8000};
+  std::chrono::milliseconds completion_timeout{8000};
   /// The remote access with which staging memory is registered.
   io::RemoteAccess staging_access = io::RemoteAccess::none;
   /// How many queues a session may have open.

@@ -74,8 +74,9 @@ std::unique_ptr<adapter::DescriptionT> describe() {
                                "failover"};
   for (const auto& kind : wire::checksum_kinds) description->checksums.emplace_back(kind.name);
   description->extensions = {std::begin(wire::known_features), std::end(wire::known_features)};
-  description->timeout_ms =
-      (Call::patience + Call::largest_crowd * Call::patience_per_neighbour + 2 * Call::cleanup_patience).count();
+  description->timeout_ms = (Call::response_timeout + Call::max_concurrent_calls * Call::timeout_per_concurrent_call +
+                             2 * Call::cleanup_timeout)
+                                .count();
   return description;
 }
 
@@ -112,7 +113,7 @@ class Adapter {
     }
     running_.remove_if([](const Running& running) { return running.finished.load(); });
     if (!command.get && !command.put && !command.read_batch && !command.open_queue && !command.read_queue)
-      return answer(command, [&](AnswerT& result) { obey(command, result); });
+      return answer(command, [&](AnswerT& result) { run_immediate(command, result); });
     Running& running = running_.emplace_back(std::move(command));
     running.thread = std::jthread([this, &running] {
       answer(running.command, [&](AnswerT& result) { run(running.command, running.call, result); });
@@ -188,7 +189,7 @@ class Adapter {
   void run_reading(const CommandT& command, Call& call, AnswerT& result) {
     const auto begin = [&](const auto& asked) {
       call.buffer = memory_of(*asked.buffer);
-      call.start(io::Milliseconds(asked.deadline_ms), policy_, Call::largest_crowd / 2);
+      call.start(io::Milliseconds(asked.deadline_ms), policy_, Call::max_concurrent_calls / 2);
       return client_for(*asked.client);
     };
     std::vector<bool> delivered;
@@ -203,7 +204,7 @@ class Adapter {
       queues_[command.id] = {client, queue, open->client->endpoint, call.buffer, io::Milliseconds(open->deadline_ms)};
     } else {
       const OpenQueue known = queue_for(command.read_queue->queue);
-      call.start(known.deadline, policy_, Call::largest_crowd / 2);
+      call.start(known.deadline, policy_, Call::max_concurrent_calls / 2);
       delivered = known.queue->read(call, reads_of(command.read_queue->reads, known.buffer));
     }
     result.delivered.assign(delivered.begin(), delivered.end());
@@ -237,7 +238,7 @@ class Adapter {
     if (entry && entry.mapped()) entry.mapped()->close();
   }
 
-  void obey(const CommandT& command, AnswerT& result) {
+  void run_immediate(const CommandT& command, AnswerT& result) {
     if (command.hello) {
       if (!mapping_) mapping_.emplace(*command.hello);
       result.description = describe();

@@ -20,9 +20,9 @@ std::size_t reads_that_fit(const std::vector<trace::ObjectName>& objects) {
 
 }  // namespace
 
-std::optional<control::BodyUnion> Client::ask(Call& call, std::string_view feature,
-                                              const std::function<control::BodyUnion(Offer&)>& write,
-                                              const std::function<void(Offer&, bool)>& settle) {
+std::optional<control::BodyUnion> Client::send_read_request(Call& call, std::string_view feature,
+                                                            const std::function<control::BodyUnion(Offer&)>& write,
+                                                            const std::function<void(Offer&, bool)>& settle) {
   for (unsigned attempt = 0; attempt < policy_.max_control_attempts; ++attempt) {
     call.check();
     const auto session = extensions_.session(call);
@@ -77,7 +77,7 @@ Client::ReadVersions Client::fetch_reads(Call& call, const std::vector<trace::Ob
     for (const trace::Read& read : reads) batch.reads.push_back(wire::to_message(read));
     return wire::make_body(std::move(batch));
   };
-  const auto answer = ask(call, "batch", write, [&](Offer& offer, bool fits) {
+  const auto answer = send_read_request(call, "batch", write, [&](Offer& offer, bool fits) {
     offer.in_doubt = !fits;
     release(call, offer);
   });

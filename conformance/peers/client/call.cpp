@@ -11,14 +11,14 @@ Failure Failure::of(const trace::Response& response) {
   return {"the server answered " + wire::describe_status(response), adapter::Outcome::failed, response.status};
 }
 
-void Call::start(io::Milliseconds limit, const ClientPolicy& policy, long neighbours) {
+void Call::start(io::Milliseconds limit, const ClientPolicy& policy, long concurrent_calls) {
   Timeouts timeouts;
   if (limit.count() > 0) {
     timeouts.call = limit;
   } else {
-    timeouts.response = patience + io::Milliseconds(buffer.size() / slowest_bytes_per_ms);
+    timeouts.response = response_timeout + io::Milliseconds(buffer.size() / slowest_bytes_per_ms);
   }
-  timeouts.response += patience_per_neighbour * std::min(neighbours, largest_crowd);
+  timeouts.response += timeout_per_concurrent_call * std::min(concurrent_calls, max_concurrent_calls);
   policy.on_start(*this, timeouts);
   limit_ = io::after(timeouts.call);
   wait_ = timeouts.response;

@@ -33,15 +33,15 @@ struct Failure {
 class Call {
  public:
   /// How long a call waits for each response, unless its buffer is large.
-  static constexpr io::Milliseconds patience{3500};
-  /// And this much more for each call of the same client that is ahead of it, up to `largest_crowd`.
-  static constexpr io::Milliseconds patience_per_neighbour{50};
-  static constexpr long largest_crowd = 64;
+  static constexpr io::Milliseconds response_timeout{3500};
+  /// And this much more for each call of the same client that is ahead of it, up to `max_concurrent_calls`.
+  static constexpr io::Milliseconds timeout_per_concurrent_call{50};
+  static constexpr long max_concurrent_calls = 64;
   /// How long it waits for each request that only tidies up.
-  static constexpr io::Milliseconds cleanup_patience{700};
+  static constexpr io::Milliseconds cleanup_timeout{700};
 
   /// Starts the clock. A `limit` of 0 is none.
-  void start(io::Milliseconds limit, const ClientPolicy& policy, long neighbours = 0);
+  void start(io::Milliseconds limit, const ClientPolicy& policy, long concurrent_calls = 0);
   /// The server has answered, so the wait for it starts afresh.
   void renew();
   io::Deadline deadline() const { return deadline_; }

@@ -84,9 +84,9 @@ class Client {
   // batch.cpp
   /// Sends a ReadBatch or an OpenQueue, which `write` makes for each new offer, until an answer fits. `settle` ends
   /// each offer, and is told whether it did. Nothing if the feature cannot be used.
-  std::optional<control::BodyUnion> ask(Call& call, std::string_view feature,
-                                        const std::function<control::BodyUnion(Offer&)>& write,
-                                        const std::function<void(Offer&, bool)>& settle);
+  std::optional<control::BodyUnion> send_read_request(Call& call, std::string_view feature,
+                                                      const std::function<control::BodyUnion(Offer&)>& write,
+                                                      const std::function<void(Offer&, bool)>& settle);
   std::optional<std::string> read_over_http(Call& call, trace::ObjectName object, const trace::Read& read);
 
   // put.cpp
@@ -99,7 +99,7 @@ class Client {
   void release(const Call& call, const trace::Request& request, Offer& offer);
   /// Revokes or fences the window, as `offer.in_doubt` demands.
   void release(const Call& call, Offer& offer);
-  Next judge(const trace::Request& request, const Offer& offer);
+  Next next_step(const trace::Request& request, const Offer& offer);
   bool may_fall_back() const { return policy_.falls_back && !settings_.forbid_fallback; }
 
   const adapter::ClientT settings_;

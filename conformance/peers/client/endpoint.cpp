@@ -5,11 +5,11 @@
 namespace objwire::peers {
 namespace {
 
-constexpr unsigned most_plain_attempts = 3;
+constexpr unsigned max_plain_attempts = 3;
 
-struct Watch {
-  Watch(Call& watcher, io::Socket& socket) : call(watcher) { call.watch(&socket); }
-  ~Watch() { call.watch(nullptr); }
+struct SocketWatch {
+  SocketWatch(Call& watcher, io::Socket& socket) : call(watcher) { call.watch(&socket); }
+  ~SocketWatch() { call.watch(nullptr); }
   Call& call;
 };
 
@@ -24,7 +24,7 @@ std::optional<trace::Response> Endpoint::send(Call& call, trace::Request request
   trace::Response response;
   try {
     io::HttpConnection connection(io::Socket::connect(address, deadline));
-    const Watch watch(call, connection.socket());
+    const SocketWatch watch(call, connection.socket());
     response = connection.round_trip(request, deadline);
   } catch (const io::Error&) {
     return std::nullopt;
@@ -36,7 +36,7 @@ std::optional<trace::Response> Endpoint::send(Call& call, trace::Request request
 
 std::optional<trace::Response> Endpoint::send_cleanup(trace::Request request) const {
   Call call;
-  call.start(Call::cleanup_patience, policy);
+  call.start(Call::cleanup_timeout, policy);
   return send(call, std::move(request));
 }
 
@@ -45,9 +45,9 @@ trace::Response Endpoint::send_plain(Call& call, const trace::Request& request) 
     call.check();
     auto response = send(call, request);
     if (response && response->ok()) return std::move(*response);
-    if (response && (response->status < 500 || attempt == most_plain_attempts)) throw Failure::of(*response);
+    if (response && (response->status < 500 || attempt == max_plain_attempts)) throw Failure::of(*response);
     call.check();
-    if (attempt == most_plain_attempts) throw Failure{"the connection to the server broke"};
+    if (attempt == max_plain_attempts) throw Failure{"the connection to the server broke"};
   }
 }
 

@@ -29,7 +29,7 @@ struct Endpoint {
   std::optional<trace::Response> send(Call& call, trace::Request request, io::Milliseconds limit = {}) const;
   /// For a request that tidies up: it goes out even after the call is cancelled or out of time.
   std::optional<trace::Response> send_cleanup(trace::Request request) const;
-  /// Tries again after a passing failure, and throws a Failure unless the status is 2xx.
+  /// Tries again after a transient failure, and throws a Failure unless the status is 2xx.
   trace::Response send_plain(Call& call, const trace::Request& request) const;
 
   io::Address address;

@@ -7,7 +7,7 @@
 namespace objwire::peers {
 namespace {
 
-constexpr io::Milliseconds hello_patience{2000};
+constexpr io::Milliseconds hello_timeout{2000};
 constexpr std::uint32_t fence_wait_ms = 300;
 
 template <class Table>
@@ -19,15 +19,15 @@ control::BodyUnion body_of(const std::optional<trace::Response>& response) {
   return response ? wire::answer_of(*response).body : control::BodyUnion();
 }
 
-bool is_passing_failure(const std::optional<trace::Response>& response) {
+bool is_transient_failure(const std::optional<trace::Response>& response) {
   const unsigned status = response ? response->status : 500;
   return status == 408 || status == 429 || (status >= 500 && status != 501);
 }
 
 }  // namespace
 
-std::unique_lock<std::mutex> Extensions::take_turn(const Call& call) {
-  std::unique_lock lock(turn_, std::defer_lock);
+std::unique_lock<std::mutex> Extensions::lock_for(const Call& call) {
+  std::unique_lock lock(control_mutex_, std::defer_lock);
   io::poll_until(io::Deadline::max(), [&] {
     call.check();
     return lock.try_lock();
@@ -37,17 +37,17 @@ std::unique_lock<std::mutex> Extensions::take_turn(const Call& call) {
 
 std::shared_ptr<ClientSession> Extensions::session(Call& call) {
   if (std::ranges::count(allowed_, "hello") == 0) return nullptr;
-  const auto turn = take_turn(call);
+  const auto lock = lock_for(call);
   const std::string access_key = endpoint_.credentials.get().access_key;
   if (session_ && !session_->ended && session_->access_key == access_key) return session_;
   session_.reset();
   if (refused_key_ == access_key) return nullptr;
   const auto response = endpoint_.send(
-      call, request_for(control::HelloT{{}, {wire::protocol_version}, "objwire " OBJWIRE_VERSION}), hello_patience);
+      call, request_for(control::HelloT{{}, {wire::protocol_version}, "objwire " OBJWIRE_VERSION}), hello_timeout);
   const control::BodyUnion body = body_of(response);
   if (const auto* welcome = body.AsWelcome(); welcome != nullptr && welcome->version == wire::protocol_version) {
     session_ = std::make_shared<ClientSession>(*welcome, access_key);
-  } else if (!is_passing_failure(response)) {
+  } else if (!is_transient_failure(response)) {
     refused_key_ = access_key;
   }
   return session_;
@@ -58,7 +58,7 @@ bool Extensions::may_use(const ClientSession& session, std::string_view feature)
 }
 
 std::shared_ptr<Connection> Extensions::connection(Call& call, ClientSession& session, const Path& path) {
-  const auto turn = take_turn(call);
+  const auto lock = lock_for(call);
   const auto known = session.connections.find(&path);
   if (known != session.connections.end()) {
     if (!known->second->lost) return known->second;
@@ -88,7 +88,7 @@ bool Extensions::fence_is_clean(const ClientSession& session, std::uint64_t sequ
 }
 
 void Extensions::disconnect_all() {
-  const std::lock_guard lock(turn_);
+  const std::lock_guard lock(control_mutex_);
   if (!session_ || session_->ended) return;
   const control::WelcomeT& welcome = session_->welcome;
   for (const auto& entry : std::exchange(session_->connections, {})) {

@@ -37,11 +37,11 @@ class Extensions {
   void disconnect_all();
 
  private:
-  std::unique_lock<std::mutex> take_turn(const Call& call);
+  std::unique_lock<std::mutex> lock_for(const Call& call);
 
   const Endpoint& endpoint_;
   std::vector<std::string> allowed_;
-  std::mutex turn_;  // Held while one call asks on behalf of all.
+  std::mutex control_mutex_;  // Held while one call asks on behalf of all.
   std::shared_ptr<ClientSession> session_;
   std::optional<std::string> refused_key_;  // The credential for which the endpoint has no extensions.
 };

@@ -9,20 +9,20 @@
 namespace objwire::peers {
 namespace {
 
-Pin pin(const Grant& grant, const std::shared_ptr<io::Device>& device) {
+SharedRegion register_region(const Grant& grant, const std::shared_ptr<io::Device>& device) {
   const std::uint64_t iova = grant.choose_iova(grant.memory);
-  return std::make_shared<Pin::element_type>(
+  return std::make_shared<SharedRegion::element_type>(
       io::Region(device, grant.memory.data(), grant.memory.size(), grant.access, iova));
 }
 
-const Pin& pin_on(Standing& standing, const std::shared_ptr<io::Device>& device) {
-  Pin& existing = standing.pins[device.get()];
-  if (!existing || !*existing) existing = pin({standing.memory, io::RemoteAccess::both}, device);
+const SharedRegion& region_on(StandingRegistration& standing, const std::shared_ptr<io::Device>& device) {
+  SharedRegion& existing = standing.regions[device.get()];
+  if (!existing || !*existing) existing = register_region({standing.memory, io::RemoteAccess::both}, device);
   return existing;
 }
 
-trace::Segment locate(std::span<char> memory, std::span<char> registered, const Pin& pinned) {
-  const trace::Segment whole = (*pinned)->segment();
+trace::Segment locate(std::span<char> memory, std::span<char> registered, const SharedRegion& region) {
+  const trace::Segment whole = (*region)->segment();
   return {whole.address + (memory.data() - registered.data()), memory.size(), whole.rkey};
 }
 
@@ -36,8 +36,8 @@ std::uint64_t fresh_iova(std::span<const char> memory) {
 }
 
 void Memory::add_standing(std::span<char> memory, const std::shared_ptr<io::Device>& device) {
-  const auto standing = std::make_shared<Standing>(memory);
-  pin_on(*standing, device);
+  const auto standing = std::make_shared<StandingRegistration>(memory);
+  region_on(*standing, device);
   const std::lock_guard lock(mutex_);
   standing_.push_back(standing);
 }
@@ -55,28 +55,28 @@ Window Memory::open(const Call& call, std::span<char> memory, const std::shared_
   const std::lock_guard lock(mutex_);
   for (const auto& standing : standing_) {
     if (memory.begin() < standing->memory.begin() || memory.end() > standing->memory.end()) continue;
-    const Pin& pinned = pin_on(*standing, device);
-    return {locate(memory, standing->memory, pinned), pinned, standing};
+    const SharedRegion& region = region_on(*standing, device);
+    return {locate(memory, standing->memory, region), region, standing};
   }
   Grant grant{memory, call.is_get ? io::RemoteAccess::write : io::RemoteAccess::read};
   policy_.on_grant(call, grant);
-  const Pin pinned = pin(grant, device);
-  return {locate(memory, grant.memory, pinned), pinned};
+  const SharedRegion region = register_region(grant, device);
+  return {locate(memory, grant.memory, region), region};
 }
 
 void Memory::revoke(const Window& window) {
   const std::lock_guard lock(mutex_);
-  window.pin->reset();
+  window.region->reset();
 }
 
 void Memory::keep(const Window& window) {
   const std::lock_guard lock(mutex_);
-  if (!window.standing) kept_.push_back(window.pin);
+  if (!window.standing) kept_.push_back(window.region);
 }
 
 bool Memory::is_revoked(const Window& window) {
   const std::lock_guard lock(mutex_);
-  return !window.pin->has_value();
+  return !window.region->has_value();
 }
 
 }  // namespace objwire::peers

@@ -20,17 +20,17 @@ struct Grant {
 };
 
 /// A registration that any of its users can revoke for all: it is then empty.
-using Pin = std::shared_ptr<std::optional<io::Region>>;
+using SharedRegion = std::shared_ptr<std::optional<io::Region>>;
 
-struct Standing {
+struct StandingRegistration {
   std::span<char> memory;
-  std::map<const io::Device*, Pin> pins;
+  std::map<const io::Device*, SharedRegion> regions;
 };
 
 struct Window {
   trace::Segment segment;
-  Pin pin;
-  std::shared_ptr<Standing> standing;  // Null for a grant.
+  SharedRegion region;
+  std::shared_ptr<StandingRegistration> standing;  // Null for a grant.
 };
 
 class Memory {
@@ -51,8 +51,8 @@ class Memory {
  private:
   const ClientPolicy& policy_;
   std::mutex mutex_;
-  std::list<std::shared_ptr<Standing>> standing_;
-  std::vector<Pin> kept_;
+  std::list<std::shared_ptr<StandingRegistration>> standing_;
+  std::vector<SharedRegion> kept_;
 };
 
 }  // namespace objwire::peers

@@ -7,7 +7,7 @@
 namespace objwire::peers {
 namespace {
 
-constexpr std::uint64_t most_parts = 10000;
+constexpr std::uint64_t max_parts = 10000;
 
 void add_checksum(trace::Request& request, const Call& call, std::span<const char> payload) {
   const wire::ChecksumKind* kind = wire::find_checksum(call.checksum.empty() ? "crc32c" : call.checksum);
@@ -26,7 +26,7 @@ void Client::put(Call& call) {
 
 void Client::put_parts(Call& call) {
   const std::uint64_t piece = piece_size(call.buffer.size());
-  if ((call.buffer.size() - 1) / piece >= most_parts) throw Failure{"the upload would need more than 10,000 parts"};
+  if ((call.buffer.size() - 1) / piece >= max_parts) throw Failure{"the upload would need more than 10,000 parts"};
   trace::Request create{"POST", wire::make_target(call.bucket, call.key, {{"uploads", ""}})};
   trace::Request complete{"POST"};
   for (const auto& [name, value] : call.headers.fields)

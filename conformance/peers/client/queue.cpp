@@ -5,7 +5,7 @@
 namespace objwire::peers {
 namespace {
 
-constexpr std::uint32_t usual_lifetime_ms = 600'000;
+constexpr std::uint32_t default_lifetime_ms = 600'000;
 
 }  // namespace
 
@@ -26,14 +26,15 @@ std::shared_ptr<ClientQueue> Client::open_queue(Call& call, const std::vector<tr
     open.token = wire::to_ow1(offer.token);
     open.objects = wire::to_message(objects);
     open.ring = std::make_unique<control::RingT>(control::RingT{{}, place.address, place.rkey, slots});
-    open.lifetime_ms = lifetime_ms != 0 ? lifetime_ms : usual_lifetime_ms;
+    open.lifetime_ms = lifetime_ms != 0 ? lifetime_ms : default_lifetime_ms;
     return wire::make_body(std::move(open));
   };
   const auto settle = [&](Offer& offer, bool opened) {
     queue->offer_ = offer;
     if (!opened) queue->revoke(call);
   };
-  if (!ask(call, "queue", write, settle)) throw Failure{"the server does not offer queues", adapter::Outcome::declined};
+  if (!send_read_request(call, "queue", write, settle))
+    throw Failure{"the server does not offer queues", adapter::Outcome::declined};
   return queue;
 }
 

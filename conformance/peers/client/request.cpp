@@ -104,7 +104,7 @@ Client::Next Client::after_failed_transfer(const Offer& offer) {
   return Next::retry_after_failure;
 }
 
-Client::Next Client::judge(const trace::Request& request, const Offer& offer) {
+Client::Next Client::next_step(const trace::Request& request, const Offer& offer) {
   if (!offer.response) return Next::retry_after_failure;
   const trace::Response& response = *offer.response;
   if (response.headers.has(wire::reply_header)) note_support();
@@ -136,7 +136,7 @@ Client::Next Client::attempt(Call& call, const trace::Request& plain, std::span<
   ++call.tokens_sent;
   offer.response = endpoint_.send(call, request);
   release(call, request, offer);
-  return judge(request, offer);
+  return next_step(request, offer);
 }
 
 Delivery Client::transfer(Call& call, trace::Request plain, std::span<char> memory) {

@@ -44,7 +44,7 @@ void admit_ow1(Exchange& exchange) {
   const auto session = session_of(exchange, token.session);
   if (!session) refuse_typed(ErrorCode::unknown_session);
   if (!session->start(token.sequence)) refuse_typed(ErrorCode::spent);
-  exchange.ticket = std::make_unique<Ticket>(session, token.sequence);
+  exchange.running_token = std::make_unique<RunningToken>(session, token.sequence);
   if (has_expired(token)) refuse_typed(ErrorCode::expired);
   if (!token.dc && !(exchange.connection = session->connection(token.connection))) {
     refuse_typed(ErrorCode::connection_lost);
@@ -120,12 +120,12 @@ std::shared_ptr<Session> session_of(const Exchange& exchange, const std::string&
 void run_to_completion(Exchange& exchange, Transfer& transfer) { exchange.backend.mover.run(transfer); }
 
 trace::Content move_payload(Exchange& exchange, Transfer transfer) {
-  auto& ticket = exchange.ticket;
+  auto& running = exchange.running_token;
   exchange.backend.policy.on_plan(exchange, transfer);
-  transfer.lane = exchange.connection;
-  if (ticket) transfer.may_post = [&] { return !ticket->session->is_fenced(ticket->sequence); };
+  transfer.channel = exchange.connection;
+  if (running) transfer.may_post = [&] { return !running->session->is_fenced(running->sequence); };
   exchange.backend.policy.run_transfer(exchange, transfer);
-  if (ticket) ticket->failed = transfer.left_in_doubt;
+  if (running) running->failed = transfer.left_in_doubt;
   exchange.backend.policy.on_moved(exchange, transfer);
   if (transfer.end == Transfer::End::stopped) refuse_typed(ErrorCode::fenced);
   if (transfer.end == Transfer::End::failed) {

@@ -20,7 +20,7 @@ std::shared_ptr<Session> require(const Exchange& exchange, std::string_view feat
   return session;
 }
 
-control::BodyUnion greet(Exchange& exchange, const control::HelloT& hello) {
+control::BodyUnion answer_hello(Exchange& exchange, const control::HelloT& hello) {
   Backend& backend = exchange.backend;
   if (std::ranges::count(hello.versions, wire::protocol_version) == 0) refuse_message(ErrorCode::unsupported);
   control::WelcomeT welcome;
@@ -56,7 +56,7 @@ control::BodyUnion open_connection(Exchange& exchange, const control::ConnectT& 
     connected.queue_pair = wire::to_message(queue_pair.address());
     connected.queue_pair->global = peer.global;
     connected.connection =
-        session->add_connection(std::make_shared<Lane>(device, std::move(queue_pair), exchange.backend.policy));
+        session->add_connection(std::make_shared<Channel>(device, std::move(queue_pair), exchange.backend.policy));
   } catch (const io::Error& error) {
     refuse_message(ErrorCode::unreachable, error.what());
   }
@@ -66,11 +66,11 @@ control::BodyUnion open_connection(Exchange& exchange, const control::ConnectT& 
 
 control::BodyUnion answer(Exchange& exchange) {
   const control::BodyUnion& body = exchange.message.body;
-  if (const auto* hello = body.AsHello()) return greet(exchange, *hello);
+  if (const auto* hello = body.AsHello()) return answer_hello(exchange, *hello);
   if (const auto* connect = body.AsConnect()) return open_connection(exchange, *connect);
   if (const auto* disconnect = body.AsDisconnect()) {
-    const auto lane = require(exchange, "rc", disconnect->session)->connection(disconnect->connection);
-    if (lane) lane->closed = true;
+    const auto channel = require(exchange, "rc", disconnect->session)->connection(disconnect->connection);
+    if (channel) channel->closed = true;
     return wire::make_body(control::DisconnectedT{});
   }
   if (const auto* fence = body.AsFence()) {
@@ -87,7 +87,7 @@ control::BodyUnion answer(Exchange& exchange) {
     return exchange.backend.queues.open(exchange, *open);
   }
   if (const auto* close = body.AsCloseQueue()) {
-    require(exchange, "queue", close->session)->pass_over(close->sequence);
+    require(exchange, "queue", close->session)->mark_spent(close->sequence);
     exchange.backend.queues.close(*close);
     return wire::make_body(control::QueueClosedT{});
   }

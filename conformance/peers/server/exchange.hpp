@@ -45,8 +45,8 @@ struct Exchange {
   // What admission made of the token. With neither of the first two, the request is plain S3.
   bool declined = false;
   std::optional<wire::Token> token;
-  std::unique_ptr<Ticket> ticket;
-  std::shared_ptr<Lane> connection;
+  std::unique_ptr<RunningToken> running_token;
+  std::shared_ptr<Channel> connection;
   bool admitted = false;
 
   trace::Content payload;            // The selected bytes, or those to store.

@@ -23,39 +23,40 @@ Transfer plan(const wire::Token& token, std::uint64_t length, std::int64_t offse
 }
 
 // Waits for the flushed operations too, so that none is outstanding when the response leaves.
-bool await(Lane& lane, Transfer& transfer, std::span<const Piece> batch, io::Deadline deadline, Arrivals& arrivals) {
+bool await(Channel& channel, Transfer& transfer, std::span<const Piece> batch, io::Deadline deadline,
+           Arrivals& arrivals) {
   std::uint64_t staged = 0;
   for (const Piece& piece : batch) {
     std::optional<unsigned> status;
-    while (!(status = lane.queue_pair->complete(std::min(deadline, io::after(io::Milliseconds(50)))))) {
-      if (lane.closed || io::Clock::now() >= deadline) return false;
+    while (!(status = channel.queue_pair->complete(std::min(deadline, io::after(io::Milliseconds(50)))))) {
+      if (channel.closed || io::Clock::now() >= deadline) return false;
     }
     if (*status != 0 && !transfer.status) transfer.status = status;
     if (!transfer.write && !transfer.status) {
-      arrivals[piece.offset] = trace::Content(std::string(&lane.staging[staged], piece.remote.length));
+      arrivals[piece.offset] = trace::Content(std::string(&channel.staging[staged], piece.remote.length));
     }
     staged += piece.remote.length;
   }
-  return !transfer.status && !lane.closed;
+  return !transfer.status && !channel.closed;
 }
 
-Transfer::End run_batches(Transfer& transfer, io::Milliseconds patience, Arrivals& arrivals) {
-  Lane& lane = *transfer.lane;
+Transfer::End run_batches(Transfer& transfer, io::Milliseconds completion_timeout, Arrivals& arrivals) {
+  Channel& channel = *transfer.channel;
   for (std::span<const Piece> rest = transfer.pieces; !rest.empty();) {
-    const std::lock_guard lock(lane.in_use);
+    const std::lock_guard lock(channel.in_use);
     if (transfer.may_post && !transfer.may_post()) return Transfer::End::stopped;
-    if (lane.closed) return Transfer::End::failed;
+    if (channel.closed) return Transfer::End::failed;
     const auto batch = next_batch(rest);
     rest = rest.subspan(batch.size());
     try {
-      post_batch(lane, transfer, batch);
-      transfer.left_in_doubt = !await(lane, transfer, batch, io::after(patience), arrivals);
+      post_batch(channel, transfer, batch);
+      transfer.left_in_doubt = !await(channel, transfer, batch, io::after(completion_timeout), arrivals);
     } catch (const io::Error&) {
       transfer.left_in_doubt = true;
     }
     if (transfer.left_in_doubt) {
-      lane.closed = true;
-      lane.queue_pair.reset();
+      channel.closed = true;
+      channel.queue_pair.reset();
       return Transfer::End::failed;
     }
   }
@@ -64,7 +65,7 @@ Transfer::End run_batches(Transfer& transfer, io::Milliseconds patience, Arrival
 
 }  // namespace
 
-Lane::Lane(const std::shared_ptr<io::Device>& owner, io::QueuePair pair, const ServerPolicy& policy)
+Channel::Channel(const std::shared_ptr<io::Device>& owner, io::QueuePair pair, const ServerPolicy& policy)
     : device(owner),
       staging(std::make_unique_for_overwrite<char[]>(staging_size)),
       region(owner, staging.get(), staging_size, policy.staging_access),
@@ -99,11 +100,11 @@ std::span<const Piece> next_batch(std::span<const Piece> pieces) {
   return pieces.first(count);
 }
 
-void post_batch(Lane& lane, const Transfer& transfer, std::span<const Piece> batch) {
+void post_batch(Channel& channel, const Transfer& transfer, std::span<const Piece> batch) {
   std::uint64_t staged = 0;
   for (const Piece& piece : batch) {
-    if (transfer.write) transfer.bytes.slice(piece.offset, piece.remote.length).copy_to(&lane.staging[staged]);
-    lane.queue_pair->post({transfer.write, &lane.region, staged, piece.remote, transfer.dc_target});
+    if (transfer.write) transfer.bytes.slice(piece.offset, piece.remote.length).copy_to(&channel.staging[staged]);
+    channel.queue_pair->post({transfer.write, &channel.region, staged, piece.remote, transfer.dc_target});
     staged += piece.remote.length;
   }
 }
@@ -128,25 +129,25 @@ std::shared_ptr<io::Device> Mover::device_for(const wire::QueuePairAddress& peer
   return best;
 }
 
-std::shared_ptr<Lane> Mover::take_initiator(const wire::QueuePairAddress& target) {
+std::shared_ptr<Channel> Mover::take_initiator(const wire::QueuePairAddress& target) {
   const auto device = device_for(target, true);
   if (!device) return nullptr;
   if (const std::lock_guard lock(mutex_); idle_.contains(device.get())) return idle_.extract(device.get()).mapped();
-  return std::make_shared<Lane>(device, io::QueuePair::dc_initiator(device), policy_);
+  return std::make_shared<Channel>(device, io::QueuePair::dc_initiator(device), policy_);
 }
 
 void Mover::run(Transfer& transfer) {
   transfer.status.reset();
   transfer.left_in_doubt = false;
-  if (transfer.dc_target) transfer.lane = take_initiator(*transfer.dc_target);
+  if (transfer.dc_target) transfer.channel = take_initiator(*transfer.dc_target);
   Arrivals arrivals;
-  transfer.end = transfer.lane ? run_batches(transfer, policy_.patience, arrivals) : Transfer::End::failed;
+  transfer.end = transfer.channel ? run_batches(transfer, policy_.completion_timeout, arrivals) : Transfer::End::failed;
   if (!transfer.write) transfer.bytes = {};
   for (const auto& arrival : arrivals) transfer.bytes.append(arrival.second);
   if (transfer.dc_target && transfer.end == Transfer::End::done) {
     const std::lock_guard lock(mutex_);
-    const io::Device* device = transfer.lane->device.get();
-    idle_.emplace(device, std::move(transfer.lane));
+    const io::Device* device = transfer.channel->device.get();
+    idle_.emplace(device, std::move(transfer.channel));
   }
 }
 

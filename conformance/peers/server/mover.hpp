@@ -13,8 +13,8 @@ namespace objwire::peers {
 inline constexpr std::uint64_t staging_size = 1 << 20;
 
 /// A queue pair with staging memory of its own: a DC initiator, or an RC connection.
-struct Lane {
-  Lane(const std::shared_ptr<io::Device>& owner, io::QueuePair pair, const ServerPolicy& policy);
+struct Channel {
+  Channel(const std::shared_ptr<io::Device>& owner, io::QueuePair pair, const ServerPolicy& policy);
 
   std::shared_ptr<io::Device> device;
   std::unique_ptr<char[]> staging;
@@ -43,8 +43,8 @@ struct Transfer {
   trace::Content bytes;  // The payload; of a read, what arrived before any failure.
   std::vector<Piece> pieces;
   std::optional<wire::QueuePairAddress> dc_target;
-  std::shared_ptr<Lane> lane;      // The RC connection. Over DC, the initiator while the transfer runs.
-  std::function<bool()> may_post;  // Empty for always.
+  std::shared_ptr<Channel> channel;  // The RC connection. Over DC, the initiator while the transfer runs.
+  std::function<bool()> may_post;    // Empty for always.
 
   End end = End::done;
   bool left_in_doubt = false;      // An operation failed or was abandoned.
@@ -53,8 +53,8 @@ struct Transfer {
 
 /// As many of `pieces`, from the first, as a send queue and its staging memory hold.
 std::span<const Piece> next_batch(std::span<const Piece> pieces);
-/// Stages and posts one batch. The caller holds `lane.in_use`. Throws io::Error if the device refuses.
-void post_batch(Lane& lane, const Transfer& transfer, std::span<const Piece> batch);
+/// Stages and posts one batch. The caller holds `channel.in_use`. Throws io::Error if the device refuses.
+void post_batch(Channel& channel, const Transfer& transfer, std::span<const Piece> batch);
 
 class Mover {
  public:
@@ -68,13 +68,13 @@ class Mover {
   /// Posts the operations, waits for them, and sets how the transfer ended.
   void run(Transfer& transfer);
   /// An idle DC initiator that reaches `target`, or a new one. Null if no device reaches it.
-  std::shared_ptr<Lane> take_initiator(const wire::QueuePairAddress& target);
+  std::shared_ptr<Channel> take_initiator(const wire::QueuePairAddress& target);
 
  private:
   std::vector<std::shared_ptr<io::Device>> devices_;
   const ServerPolicy& policy_;
   std::mutex mutex_;
-  std::multimap<const io::Device*, std::shared_ptr<Lane>> idle_;
+  std::multimap<const io::Device*, std::shared_ptr<Channel>> idle_;
 };
 
 }  // namespace objwire::peers

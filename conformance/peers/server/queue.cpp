@@ -11,12 +11,12 @@ namespace {
 using wire::ReadStatus;
 using wire::RingLayout;
 
-constexpr io::Milliseconds close_patience{300};
-constexpr io::Milliseconds alert_period{30};
+constexpr io::Milliseconds close_timeout{300};
+constexpr io::Milliseconds fast_poll_period{30};
 constexpr io::Milliseconds stale_period{100};
 
 // Thrown to end a queue with this End, or with none.
-struct Ending {
+struct QueueEnd {
   std::uint64_t end = 0;
 };
 
@@ -34,20 +34,20 @@ ServerQueue::ServerQueue(const QueueSetup& setup)
     : catalogue_(setup.catalogue),
       layout_{setup.ring.entries},
       ring_{.dc = catalogue_.token.dc, .segments = {{setup.ring.address, layout_.size(), setup.ring.rkey}}},
-      session_(setup.exchange.ticket->session),
-      lane_(setup.exchange.connection),
+      session_(setup.exchange.running_token->session),
+      channel_(setup.exchange.connection),
       expiry_(io::after(setup.lifetime)),
-      running_token_(std::move(setup.exchange.ticket)) {}
+      running_token_(std::move(setup.exchange.running_token)) {}
 
 void ServerQueue::run() {
   const io::Shield until_stopped;
   try {
     try {
       while (true) poll();
-    } catch (const Ending& ending) {
-      if (ending.end != 0) write_end(ending.end);
+    } catch (const QueueEnd& queue_end) {
+      if (queue_end.end != 0) write_end(queue_end.end);
     }
-  } catch (const Ending&) {  // End could not be written.
+  } catch (const QueueEnd&) {  // End could not be written.
   }
   finished_ = true;
   running_token_.reset();
@@ -59,16 +59,16 @@ void ServerQueue::close() {
 }
 
 void ServerQueue::await_finish() const {
-  io::poll_until(io::after(close_patience), [this] { return is_finished(); });
+  io::poll_until(io::after(close_timeout), [this] { return is_finished(); });
 }
 
 void ServerQueue::poll() {
-  if (has_expired()) throw Ending{wire::end_expired};
-  if (is_cancelled()) throw Ending{wire::end_stopped};
+  if (has_expired()) throw QueueEnd{wire::end_expired};
+  if (is_cancelled()) throw QueueEnd{wire::end_stopped};
   const std::uint64_t tail = accept_tail(read_tail());
   const Steering steering = catalogue_.backend.queues.steering();
   if (tail == served_ || steering == Steering::stall) return std::this_thread::sleep_for(poll_interval());
-  if (steering == Steering::end) throw Ending{wire::end_stopped};
+  if (steering == Steering::end) throw QueueEnd{wire::end_stopped};
 
   // One round takes the entries as far as the ring's last slot.
   const std::uint64_t count = std::min(tail - served_, layout_.slots - served_ % layout_.slots);
@@ -97,10 +97,12 @@ std::uint64_t ServerQueue::accept_tail(std::uint64_t tail) {
   catalogue_.backend.queues.note_ring_fault(
       fmt::format("the tail went from {} to {}, when {} entries had completions and the ring has {} slots", last_tail_,
                   tail, served_, layout_.slots));
-  throw Ending{wire::end_bad_tail};
+  throw QueueEnd{wire::end_bad_tail};
 }
 
-io::Milliseconds ServerQueue::poll_interval() const { return io::Milliseconds(idle_time() < alert_period ? 1 : 10); }
+io::Milliseconds ServerQueue::poll_interval() const {
+  return io::Milliseconds(idle_time() < fast_poll_period ? 1 : 10);
+}
 
 std::string ServerQueue::read_entries(std::uint64_t count) {
   return read_ring(layout_.entry(served_), count * RingLayout::entry_size);
@@ -165,15 +167,15 @@ void ServerQueue::flush() { read_ring(RingLayout::tail, RingLayout::word); }
 void ServerQueue::write_end(std::uint64_t end) { move(Transfer::writing(ring_, word(end), RingLayout::end)); }
 
 trace::Content ServerQueue::move(Transfer transfer) {
-  transfer.lane = lane_;
+  transfer.channel = channel_;
   transfer.may_post = [this] { return !stopped_; };
   try {
     catalogue_.backend.mover.run(transfer);
   } catch (const io::Error&) {
-    throw Ending{};
+    throw QueueEnd{};
   }
   if (transfer.left_in_doubt) running_token_->failed = true;
-  if (transfer.end != Transfer::End::done) throw Ending{};
+  if (transfer.end != Transfer::End::done) throw QueueEnd{};
   return transfer.bytes;
 }
 

@@ -73,7 +73,7 @@ class ServerQueue {
   /// The time since it last served an entry, or since it opened.
   io::Clock::duration idle_time() const { return io::Clock::now() - last_served_; }
   /// Held until the queue ends, so that a fence waits for that.
-  std::unique_ptr<Ticket>& running_token() { return running_token_; }
+  std::unique_ptr<RunningToken>& running_token() { return running_token_; }
 
  private:
   void poll();
@@ -86,9 +86,9 @@ class ServerQueue {
   const wire::RingLayout layout_;
   const wire::Token ring_;
   const std::shared_ptr<Session> session_;
-  const std::shared_ptr<Lane> lane_;
+  const std::shared_ptr<Channel> channel_;
   const io::Deadline expiry_;
-  std::unique_ptr<Ticket> running_token_;
+  std::unique_ptr<RunningToken> running_token_;
   std::uint64_t served_ = 0;
   std::uint64_t last_tail_ = 0;
   io::Deadline last_served_ = io::Clock::now();

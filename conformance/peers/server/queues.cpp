@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint32_t longest_lifetime_ms = 600'000;
 constexpr io::Milliseconds time_to_answer{100};
-constexpr std::size_t most_faults = 16;
+constexpr std::size_t max_ring_faults = 16;
 
 }  // namespace
 
@@ -53,7 +53,7 @@ void Queues::abandon() {
 
 void Queues::note_ring_fault(std::string text) {
   const std::lock_guard lock(mutex_);
-  if (ring_faults_.size() < most_faults) ring_faults_.push_back(std::move(text));
+  if (ring_faults_.size() < max_ring_faults) ring_faults_.push_back(std::move(text));
 }
 
 std::vector<std::string> Queues::ring_faults() {

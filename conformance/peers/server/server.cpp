@@ -45,7 +45,7 @@ struct Server::State {
     }
     if (exchange.admitted) response.headers.set(wire::instance_header, backend.sessions.instance());
     backend.policy.on_response(exchange, response);
-    exchange.ticket.reset();
+    exchange.running_token.reset();
     return response;
   }
 
@@ -86,7 +86,7 @@ std::optional<trace::Content> Server::probe(const wire::Token& token, std::int64
                                             const std::optional<trace::Content>& bytes) {
   Transfer transfer = bytes ? Transfer::writing(token, *bytes, offset) : Transfer::reading(token, length, offset);
   if (const auto session = state_->backend.sessions.find(token.session)) {
-    transfer.lane = session->connection(token.connection);
+    transfer.channel = session->connection(token.connection);
   }
   state_->backend.mover.run(transfer);
   return transfer.end == Transfer::End::done ? std::optional(transfer.bytes) : std::nullopt;

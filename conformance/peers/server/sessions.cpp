@@ -11,7 +11,7 @@ namespace {
 
 using control::FenceOutcome;
 
-constexpr std::size_t most_sessions = 1024;
+constexpr std::size_t max_sessions = 1024;
 
 std::string fresh_name() { return fmt::format("{:016x}{:016x}", random_number(), random_number()); }
 
@@ -36,7 +36,7 @@ void Session::finish(std::uint64_t sequence, bool failed) {
   finished_.notify_all();
 }
 
-void Session::pass_over(std::uint64_t sequence) {
+void Session::mark_spent(std::uint64_t sequence) {
   const std::lock_guard lock(mutex_);
   spend(sequence);
 }
@@ -63,14 +63,14 @@ FenceOutcome Session::fence(const std::vector<std::uint64_t>& sequences, io::Dea
   return state_of(sequences);
 }
 
-std::uint32_t Session::add_connection(std::shared_ptr<Lane> lane) {
+std::uint32_t Session::add_connection(std::shared_ptr<Channel> channel) {
   const std::lock_guard lock(mutex_);
   std::erase_if(connections_, [](const auto& entry) { return entry.second->closed.load(); });
   if (connections_.size() >= max_connections) return 0;
-  return connections_.emplace(++last_connection_, std::move(lane)).first->first;
+  return connections_.emplace(++last_connection_, std::move(channel)).first->first;
 }
 
-std::shared_ptr<Lane> Session::connection(std::uint32_t number) {
+std::shared_ptr<Channel> Session::connection(std::uint32_t number) {
   const std::lock_guard lock(mutex_);
   const auto found = connections_.find(number);
   return found == connections_.end() || found->second->closed ? nullptr : found->second;
@@ -89,7 +89,7 @@ std::string Sessions::instance() {
 
 std::shared_ptr<Session> Sessions::open(const std::string& access_key) {
   const std::lock_guard lock(mutex_);
-  if (open_.size() == most_sessions) {
+  if (open_.size() == max_sessions) {
     open_.back()->end();
     open_.pop_back();
   }

@@ -21,14 +21,14 @@ class Session {
   bool start(std::uint64_t sequence);
   void finish(std::uint64_t sequence, bool failed);
   /// Spends the number, fresh or not.
-  void pass_over(std::uint64_t sequence);
+  void mark_spent(std::uint64_t sequence);
   bool is_fenced(std::uint64_t sequence);
   control::FenceOutcome fence(const std::vector<std::uint64_t>& sequences, io::Deadline deadline);
 
   /// The new connection's number, or 0 if the session has all that it may.
-  std::uint32_t add_connection(std::shared_ptr<Lane> lane);
+  std::uint32_t add_connection(std::shared_ptr<Channel> channel);
   /// Null unless it is open.
-  std::shared_ptr<Lane> connection(std::uint32_t number);
+  std::shared_ptr<Channel> connection(std::uint32_t number);
   /// Closes its connections, and its queues see that it has ended.
   void end();
 
@@ -46,15 +46,15 @@ class Session {
   std::set<std::uint64_t> spent_;
   std::set<std::uint64_t> failed_;
   std::map<std::uint64_t, bool> running_;  // Whether each is fenced.
-  std::map<std::uint32_t, std::shared_ptr<Lane>> connections_;
+  std::map<std::uint32_t, std::shared_ptr<Channel>> connections_;
   std::uint32_t last_connection_ = 0;
 };
 
 /// A running token.
-struct Ticket {
-  Ticket(std::shared_ptr<Session> owner, std::uint64_t number) : session(std::move(owner)), sequence(number) {}
-  Ticket(const Ticket&) = delete;
-  ~Ticket() { session->finish(sequence, failed); }
+struct RunningToken {
+  RunningToken(std::shared_ptr<Session> owner, std::uint64_t number) : session(std::move(owner)), sequence(number) {}
+  RunningToken(const RunningToken&) = delete;
+  ~RunningToken() { session->finish(sequence, failed); }
 
   std::shared_ptr<Session> session;
   std::uint64_t sequence;

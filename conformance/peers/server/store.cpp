@@ -9,7 +9,7 @@
 
 namespace objwire::peers {
 namespace {
-constexpr std::size_t most_versions = 64;
+constexpr std::size_t max_versions = 64;
 }
 
 bool names_etag(std::string_view condition, std::string_view etag) {
@@ -83,7 +83,7 @@ std::string Store::put(const wire::S3Request& s3, Object object, const trace::He
   object.modified = std::time(nullptr);
   auto& versions = objects[s3.key];
   versions.push_front(std::move(object));
-  if (versions.size() > most_versions) versions.pop_back();
+  if (versions.size() > max_versions) versions.pop_back();
   return versions.front().version;
 }
 
