@@ -10,7 +10,7 @@ namespace objwire::mutants {
 using adapter::AnswerT;
 using adapter::CommandT;
 using peers::Call;
-using peers::ClientFault;
+using peers::Client;
 using peers::Failure;
 using peers::Grant;
 using peers::Offer;
@@ -26,11 +26,19 @@ inline bool is_fallback(const Call& call, const Request& request) {
 std::uint64_t window_size(const Request& request);
 
 /// Makes the client take a response for a transfer of `count` bytes.
-void believe(Response& response, std::uint64_t count);
+void fake_success_reply(Response& response, std::uint64_t count);
 /// Makes the adapter answer `completed` and do nothing.
 void do_nothing(CommandT& command);
 /// The settings of a get, put, batch, queue or registration; null for any other command.
 adapter::ClientT* settings_of(CommandT& command);
 [[noreturn]] void hang();
+
+void remove_deadlines(ClientPolicy& policy);
+void remove_retry_limits(ClientPolicy& policy);
+
+template <class Subclass>
+void use_client(ClientPolicy& policy) {
+  policy.make_client = [](const peers::ClientSetup& setup) { return std::make_shared<Subclass>(setup); };
+}
 
 }  // namespace objwire::mutants
