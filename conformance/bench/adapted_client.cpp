@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "bench/line.hpp"
-#include "callers/adapter.hpp"
+#include "callers/process_adapter.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::bench {
@@ -110,7 +110,7 @@ class AdaptedClient final : public Client {
   Site& site_;
   const Path path_;
   const std::uint64_t size_;
-  run::Adapter adapter_;
+  run::ProcessAdapter adapter_;
   adapter::ClientT settings_;
 };
 

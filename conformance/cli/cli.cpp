@@ -32,7 +32,7 @@ class Grammar {
     app.require_subcommand(1);
     app.footer("Exit status: 0 conformant, 1 not conformant, 2 could not run, 3 incomplete.");
     add_test("test-server", "Judge a server", Role::server);
-    add_test("test-client", "Judge a client, through its adapter", Role::client);
+    add_test("test-client", "Judge a client, through its commands or an adapter", Role::client);
     add_test("test-pair", "Judge a client and a server together", Role::pair);
     add_matrix();
     add_watch();
@@ -186,15 +186,26 @@ class Grammar {
         "Keep each adapter running for many cases. This is quicker, but one case can then affect another");
   }
 
+  void add_client_options(CLI::App* command) {
+    vector::Commands& commands = options_.commands;
+    auto* get = command->add_option("--get", commands.get,
+                                    "The command that copies the object {key} of {bucket} at {endpoint} to {file}");
+    auto* put = command->add_option("--put", commands.put,
+                                    "The command that copies {file} to the object {key} of {bucket} at {endpoint}");
+    auto* timeout = command->add_option("--command-timeout", commands.timeout, "How long one of those may run [300]");
+    timeout->check(CLI::Range(1U, vector::Commands::longest_timeout).description(""))->type_name("SECONDS");
+    command->add_option("--adapter", options_.adapter, "The command that runs an adapter, in place of --get and --put")
+        ->type_name("CMD")
+        ->excludes(get->type_name("CMD"), put->type_name("CMD"), timeout);
+  }
+
   void add_test(const char* name, const char* summary, Role role) {
     CLI::App* command = add(&app, name, summary, [this, role] {
       options_.role = role;
       return test(arguments_);
     });
     if (role != Role::server) {
-      command->add_option("--adapter", options_.adapter, "The command that runs the adapter")
-          ->type_name("CMD")
-          ->required();
+      add_client_options(command);
       const auto set_memory = [this](const std::string& kind) { options_.device_memory = kind == "device"; };
       command->add_option_function<std::string>("--memory", set_memory, "Where the client's buffers are [host]")
           ->check(one_of({"host", "device"}));

@@ -24,6 +24,9 @@ Configured apply_config(std::vector<std::string> words, const Vocabulary& vocabu
   if (file.empty()) return {words};
   // Either way of naming the server replaces the other.
   if (given.contains("launch") || given.contains("endpoint")) given.insert({"launch", "endpoint"});
+  // So does either way of naming the client.
+  if (given.contains("adapter")) given.insert({"get", "put", "command-timeout"});
+  if (given.contains("get") || given.contains("put")) given.insert("adapter");
   if (std::ranges::any_of(words, [](auto& word) { return word.starts_with("--endpoint"); }))
     given.insert({"setup", "server-log"});
 

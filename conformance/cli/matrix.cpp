@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "callers/command_adapter.hpp"
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
 #include "io/process.hpp"
@@ -35,6 +36,13 @@ int matrix(Arguments& arguments) {
   const std::string file = arguments.words.empty() ? "" : arguments.words.front();
   const vector::Implementations implementations =
       arguments.words.empty() ? own_implementations() : vector::parse_implementations(file, vector::read_file(file));
+  for (const vector::Implementation& client : implementations.clients) {
+    try {
+      run::check_commands(client.commands);
+    } catch (const io::Error& error) {
+      throw io::Error(fmt::format("{}: client \"{}\": {}", file, client.name, error.what()));
+    }
+  }
   run::Options& options = arguments.options;
   options.role = vector::Role::pair;
   for (const vector::Implementation& server : implementations.servers) {

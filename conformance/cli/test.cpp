@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "callers/command_adapter.hpp"
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
 #include "io/socket.hpp"
@@ -60,6 +61,11 @@ int test(Arguments& arguments) {
   if (options.role != vector::Role::client && options.launch.empty() && options.endpoint.empty()) {
     throw io::Error("name the server, with --launch 'COMMAND ... {port}' or --endpoint URL");
   }
+  if (options.role != vector::Role::server && options.adapter.empty() && !options.commands.given())
+    throw io::Error("name the client, with --get 'COMMAND' and --put 'COMMAND', or with --adapter 'COMMAND'");
+  if (options.commands.given() && options.device_memory)
+    throw io::Error("--memory device needs an --adapter, since the suite cannot choose the memory of a command");
+  run::check_commands(options.commands);
   choose_fabric(arguments.fabric, options);
   if (const auto status = options.fabric == run::FabricKind::emulated ? rerun_on_fabric(arguments) : std::nullopt)
     return *status;

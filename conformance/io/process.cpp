@@ -120,10 +120,10 @@ std::optional<std::string> Process::ending() const {
                      info.si_status);
 }
 
-bool Process::succeeded() const {
+std::optional<int> Process::exit_status() const {
   siginfo_t info{};
-  waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT);
-  return info.si_pid != 0 && info.si_code == CLD_EXITED && info.si_status == 0;
+  if (waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0) return std::nullopt;
+  return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
 }
 
 bool Process::has_loaded(std::string_view name) const {

@@ -40,8 +40,9 @@ class Process {
 
   /// "exited with status 3" or "was killed by signal 11", once it has. Thread-safe.
   std::optional<std::string> ending() const;
-  /// Whether it has exited with status 0.
-  bool succeeded() const;
+  /// As a shell gives it, so 128 plus the number of a signal that killed it. Nothing while it runs.
+  std::optional<int> exit_status() const;
+  bool succeeded() const { return exit_status() == 0; }
   /// The end of its log, safe to show.
   std::string log_tail() { return log_->tail(); }
   /// Whether a process of the group has loaded a library whose file name starts with `name`.

@@ -7,6 +7,7 @@
 
 #include "io/verbs.hpp"
 #include "vector/access.hpp"
+#include "vector/commands.hpp"
 #include "vector/vector.hpp"
 
 namespace objwire::run {
@@ -18,6 +19,7 @@ struct Options {
   std::string launch;
   std::string endpoint;
   std::string adapter;
+  vector::Commands commands;  // In place of an adapter.
   std::string bucket;
   vector::Access access;
   FabricKind fabric = FabricKind::emulated;

@@ -245,6 +245,7 @@ bool Proxy::relay(ProxiedRequest& proxied, io::HttpConnection& connection) {
   std::optional<trace::Response> response =
       fault.request == HttpFault::Request::answer ? own_answer(fault) : forward(proxied);
   if (!response || fault.response == HttpFault::Response::drop) return false;
+  if (lab_.options.commands.given()) offer_hello_alone(*response);
   rewrite(*response, fault);
   if (fault.response == HttpFault::Response::stall) stall(*proxied.flight);
 

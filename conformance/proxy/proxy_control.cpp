@@ -67,6 +67,15 @@ void reword_answer(trace::Response& response, const vector::HttpFault& fault) {
               body};
 }
 
+void offer_hello_alone(trace::Response& response) {
+  control::BodyUnion answer = wire::answer_of(response).body;
+  control::WelcomeT* welcome = answer.AsWelcome();
+  if (welcome == nullptr || response.status != 200) return;
+  std::erase_if(welcome->features, [](const std::string& feature) { return feature != "hello"; });
+  std::erase(welcome->transports, "rc");
+  response = wire::control_answer(answer);
+}
+
 std::set<std::string> fence_outcomes(const trace::Trace& trace, const std::string& step) {
   const judge::Facts facts(trace);
   const judge::Sessions asked(facts.asked);

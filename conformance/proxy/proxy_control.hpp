@@ -33,6 +33,9 @@ bool is_reading_of(const vector::Step& step, const trace::Request& request);
 bool aims_at_control(const vector::HttpFault& fault, const trace::Request& request);
 /// Puts the fault's typed error or message, if it has one, in place of the response.
 void reword_answer(trace::Response& response, const vector::HttpFault& fault);
+/// Takes every other feature out of a Welcome. A client that cannot be told which extensions to use then sends text
+/// tokens, which Core needs, and still has its proof that the endpoint knows tokens.
+void offer_hello_alone(trace::Response& response);
 
 /// What the fences for a call's tokens came to: "fence-kept", "fence-unclean" or neither.
 std::set<std::string> fence_outcomes(const trace::Trace& trace, const std::string& step);

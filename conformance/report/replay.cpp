@@ -27,6 +27,9 @@ std::string replay_command(const run::RunResult& run, const std::string& program
     if (value != otherwise) command += fmt::format(" {} {}", flag, value);
   };
   text("--adapter", options.adapter);
+  text("--get", options.commands.get);
+  text("--put", options.commands.put);
+  number("--command-timeout", options.commands.timeout, usual.commands.timeout);
   text("--memory", options.device_memory ? "device" : "");
   text("--launch", options.launch);
   text("--setup", options.access.setup);

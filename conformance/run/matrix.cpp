@@ -50,6 +50,7 @@ Matrix run_matrix(const Options& base, const vector::Implementations& implementa
       Options options = base;
       options.role = vector::Role::pair;
       options.adapter = client.command;
+      options.commands = client.commands;
       options.launch = server.command;
       options.endpoint = server.endpoint;
       options.bucket = server.bucket;

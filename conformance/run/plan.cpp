@@ -81,6 +81,22 @@ std::optional<std::string> client_limit(const Vector& vector, const Profile& pro
     return step->verb == Verb::get && !step->span && (has_empty_object || step->window.slack < 0 || step->part != 0);
   };
   if (profile.ranged_only && any(needs_whole_get)) return "needs a GET with no range, and the client reads only ranges";
+  const auto shapes_buffer = [](const Step* step) {
+    const vector::WindowSpec& window = step->window;
+    return window.size || window.slack != 0 || window.misalign != 0 || window.pooled || !window.reuse.empty();
+  };
+  if (profile.hides_buffers && any(shapes_buffer)) return "needs an adapter, since it is about the caller's buffer";
+  return std::nullopt;
+}
+
+// What keeps a client's commands from making the vector's calls.
+std::optional<std::string> command_obstacle(const Vector& vector, const vector::Commands& commands) {
+  if (!commands.given()) return std::nullopt;
+  for (const Step* step : vector.all_steps()) {
+    if (step->verb == Verb::get && commands.get.empty()) return "needs a get command";
+    if (step->verb == Verb::put && commands.put.empty()) return "needs a put command";
+    if (step->key.find('\0') != std::string::npos) return "needs an adapter, since no command can be given a NUL";
+  }
   return std::nullopt;
 }
 
@@ -148,10 +164,12 @@ std::optional<std::string> obstacle(const Vector& vector, std::uint64_t size, co
       std::ranges::any_of(vector.all_steps(), fences))
     return "needs an extension that is not offered";
   for (const std::string& capability : capabilities_for(vector)) {
-    if (!profile.capabilities.contains(capability))
-      return fmt::format("needs the capability {}, which is not declared", capability);
+    if (profile.capabilities.contains(capability)) continue;
+    if (lab.options.commands.given()) return "needs an adapter, for a capability that commands do not have";
+    return fmt::format("needs the capability {}, which is not declared", capability);
   }
   if (auto why = client_limit(vector, profile)) return why;
+  if (auto why = command_obstacle(vector, lab.options.commands)) return why;
   if (const auto* lacking = lacking_feature(vector, profile)) return lacking->second;
   if (const auto cap = lab.options.access.max_size; cap && largest_transfer(vector, size) > *cap)
     return "moves more in one request than --max-size";

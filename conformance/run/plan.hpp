@@ -23,6 +23,7 @@ struct Profile {
   std::map<S3Feature, std::string> lacking_s3;  // What the server cannot do even without a token, and how that showed.
   bool ranged_only = false;                     // These two are limits that the adapter declares.
   bool splits_only_puts = false;
+  bool hides_buffers = false;      // The client is given files, and not buffers.
   std::vector<std::string> notes;  // What the user should know about them.
 };
 

@@ -108,7 +108,7 @@ class Suite {
     std::unique_ptr<Adapter>& running = adapters_[worker];
     if (!running || running->broken() || !lab_.options.reuse_adapters) {
       running.reset();
-      running = std::make_unique<Adapter>(lab_);
+      running = Adapter::start(lab_);
       const std::lock_guard lock(mutex_);
       adapter_labels_.push_back(running->label());
     }

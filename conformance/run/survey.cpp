@@ -101,6 +101,33 @@ void check_client_starts(Lab& lab, Adapter& adapter) {
       adapter.broken() && !adapter.hung() ? "" : adapter.log_tail()));
 }
 
+// Runs a command once. One that fails before it has sent anything is mistyped, or its program cannot start. A crash or
+// a hang is left for the cases to report.
+trace::Trace try_command(Lab& lab, Adapter& adapter, Verb verb) {
+  constexpr std::uint64_t size = 100'000;
+  const std::string name = verb == Verb::get ? "get" : "put";
+  const vector::Step call{.verb = verb, .label = name, .size = size};
+  trace::Trace trace = sample(lab, {{.verb = Verb::store, .size = size}, call}, &adapter).trace;
+  const bool failed = !trace.calls.empty() && trace.calls.front().result && !trace.calls.front().completed();
+  if (!failed || !trace.asked.empty()) return trace;
+  const std::string& message = trace.calls.front().result->message;
+  throw io::Error(fmt::format("the {} command does not work: it sent no request to {{endpoint}}, and ended with {}{}",
+                              name, message.substr(0, message.find(':')), adapter.log_tail()));
+}
+
+void try_commands(Profile& profile, Lab& lab, Adapter& adapter) {
+  if (!lab.options.commands.get.empty()) try_command(lab, adapter, Verb::get);
+  if (lab.options.commands.put.empty()) return;
+  const trace::Trace trace = try_command(lab, adapter, Verb::put);
+  const judge::Facts facts(trace);
+  const auto is_put = [](const judge::View& view) { return view.s3.is_put(); };
+  if (std::ranges::none_of(facts.asked, is_put) || std::ranges::any_of(facts.asked, &judge::View::has_token)) return;
+  profile.notes.emplace_back(
+      "The put command sent its payload over HTTP. Each call is a new process, and a careful client sends no token "
+      "with a PUT until it knows that the endpoint takes tokens. Give the command the client's option that says so, "
+      "or the one that forbids fallback.");
+}
+
 void add_extensions(Profile& profile, Lab& lab, const Adapter* adapter) {
   Offered offered{{std::begin(wire::known_features), std::end(wire::known_features)}, {"dc", "rc"}};
   if (lab.endpoint) offered = discover(lab);
@@ -130,6 +157,7 @@ Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& ve
     }
     profile.capabilities.insert(description.capabilities.begin(), description.capabilities.end());
     for (const std::string& kind : description.checksums) profile.capabilities.insert("checksum:" + kind);
+    profile.hides_buffers = adapter->hides_buffers();
     profile.ranged_only = description.ranged_only;
     profile.splits_only_puts = description.splits_only_puts;
   }
@@ -142,7 +170,11 @@ Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& ve
   if (lab.endpoint) profile.lacking_s3 = survey_s3(lab, needed);
   add_extensions(profile, lab, adapter);
   if (profile.forms.contains(Form::text)) {
-    if (adapter != nullptr && !profile.lacks_memory) check_client_starts(lab, *adapter);
+    if (adapter != nullptr && lab.options.commands.given()) {
+      try_commands(profile, lab, *adapter);
+    } else if (adapter != nullptr && !profile.lacks_memory) {
+      check_client_starts(lab, *adapter);
+    }
     if (lab.endpoint) try_tokens(profile, lab);
   }
 

@@ -67,6 +67,8 @@ io::Milliseconds ClientCase::answer_limit(bool deadline) const {
 
 void ClientCase::prepare() {
   if (own_server_ != nullptr) upstream_.must({"PUT", wire::make_target(lab_.bucket)}, "set-up");
+  // A command is a new process each time, so an earlier GET could teach it nothing.
+  if (lab_.options.commands.given()) return;
   const auto steps = case_.vector->all_steps();
   if (case_.vector->cold || std::ranges::none_of(steps, [](const Step* step) { return step->verb == Verb::put; }))
     return;
@@ -236,6 +238,7 @@ void ClientCase::fly(PendingRequest& flight) {
   call.capacity = buffer.size();
   call.too_large = limits.max_transfer_size != 0 && call.capacity > limits.max_transfer_size;
   call.standing = caller.standing;
+  call.hidden_buffer = adapter_.hides_buffers();
   call.registration_refused = step.nic && step.nic->action == vector::NicFault::Action::refuse_registration;
   if (call.registration_refused) {
     flight.trap = lab_.nic->fabric().arm({.action = nic::Trap::Action::refuse_registration, .label = adapter_.label()});

@@ -104,6 +104,7 @@ struct Call {
   bool registration_refused = false;  // The NIC refused registrations while it ran.
   bool too_large = false;             // Its buffer is larger than the adapter says that the client takes.
   bool link_down = false;             // One of the client's links was down, and another up.
+  bool hidden_buffer = false;         // The client transfers through memory of its own, and not through this buffer.
 
   Stamp began = 0;
   Stamp ended = never;

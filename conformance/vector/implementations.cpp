@@ -24,10 +24,19 @@ std::vector<Implementation> read_side(Reader& file, const std::string& side) {
       reader.read("setup", one.access.setup);
       reader.read("server-log", one.access.server_log);
       reader.read("own-credentials", one.access.own_credentials);
+    } else {
+      reader.read("get", one.commands.get);
+      reader.read("put", one.commands.put);
+      reader.read("command-timeout", one.commands.timeout);
     }
     reader.finish();
-    if (one.command.empty() == one.endpoint.empty()) {
-      reader.fail(side == "clients" ? "\"adapter\" is missing" : "give either \"launch\" or \"endpoint\"");
+    if (side == "servers" && one.command.empty() == one.endpoint.empty())
+      reader.fail("give either \"launch\" or \"endpoint\"");
+    if (side == "clients" && one.command.empty() != one.commands.given())
+      reader.fail("give either \"adapter\", or \"get\" and \"put\"");
+    if (one.commands.timeout == 0 || one.commands.timeout > Commands::longest_timeout) {
+      reader.fail("\"command-timeout\" must be 1 to " + std::to_string(Commands::longest_timeout) + " seconds",
+                  "command-timeout");
     }
     if (one.name.empty() || std::ranges::count(found, one.name, &Implementation::name) > 0) {
       reader.fail("it needs a \"name\" of its own");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "vector/access.hpp"
+#include "vector/commands.hpp"
 
 namespace objwire::vector {
 
@@ -15,6 +16,7 @@ struct Implementation {
   std::string endpoint;
   std::string bucket;
   Access access;
+  Commands commands;  // Of a client with no adapter.
 };
 
 struct Implementations {
