@@ -113,6 +113,7 @@ struct Call {
   bool hidden_buffer = false;         // The client does not transfer through the caller's buffer.
   bool too_large = false;             // Its buffer is larger than the adapter says that the client takes.
   bool link_down = false;             // One of the client's links was down, and another up.
+  bool hidden_buffer = false;         // The client transfers through memory of its own, and not through this buffer.
 
   Stamp began = 0;
   Stamp ended = never;
