@@ -8,6 +8,7 @@
 #include "mutants/mutants.hpp"
 #include "report/text.hpp"
 #include "run/plan.hpp"
+#include "steps/vector_file.hpp"
 #include "vector/text_file.hpp"
 
 namespace objwire::cli {

@@ -7,6 +7,7 @@
 #include "cli/reports.hpp"
 #include "io/process.hpp"
 #include "report/report.hpp"
+#include "steps/vector_file.hpp"
 #include "vector/text_file.hpp"
 
 namespace objwire::cli {

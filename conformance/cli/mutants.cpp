@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/output_file.hpp"
 #include "report/report.hpp"
+#include "steps/vector_file.hpp"
 
 namespace objwire::cli {
 

@@ -8,6 +8,7 @@
 #include "io/socket.hpp"
 #include "report/report.hpp"
 #include "run/suite.hpp"
+#include "steps/vector_file.hpp"
 #include "vector/text_file.hpp"
 #include "wire/text.hpp"
 

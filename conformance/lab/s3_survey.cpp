@@ -12,7 +12,6 @@ using trace::Content;
 using trace::Request;
 using trace::Response;
 using FeatureKind = S3Feature::Kind;
-using Verb = vector::Step::Verb;
 
 constexpr int most_probe_tries = 3;
 constexpr std::uint64_t smallest_s3_part = 5 << 20;
@@ -229,55 +228,7 @@ class FeatureProbe {
   const Content new_ = Content::payload(2, 900);
 };
 
-void add_features(const vector::Step& step, std::set<S3Feature>& features) {
-  const auto need = [&](bool condition, FeatureKind kind, const std::string& algorithm = "") {
-    if (condition) features.insert({kind, algorithm});
-  };
-  const bool get = step.verb == Verb::get;
-  const bool put = step.verb == Verb::put;
-  const bool if_match = !step.if_match.empty() || step.headers.has("if-match");
-  const bool if_none_match = !step.if_none_match.empty() || step.headers.has("if-none-match");
-  need(!step.parts.empty() || step.operation == "create", FeatureKind::multipart_upload);
-  need(get && (step.span || !step.range.empty()), FeatureKind::range);
-  need(get && step.range.starts_with("bytes=-"), FeatureKind::suffix_range);
-  need(get && step.part != 0, FeatureKind::part_number);
-  need(get && if_match, FeatureKind::get_if_match);
-  need(get && if_none_match, FeatureKind::get_if_none_match);
-  need(put && if_match, FeatureKind::put_if_match);
-  need(put && if_none_match, FeatureKind::put_if_none_match);
-  need(!step.checksum.empty(), FeatureKind::checksum, step.checksum);
-  need(!step.checksum.empty() && step.wrong_checksum, FeatureKind::checksum_check, step.checksum);
-  need(!step.checksum.empty() && step.wrong_checksum && step.part != 0, FeatureKind::part_checksum_check,
-       step.checksum);
-  need(step.operation == "copy", FeatureKind::copy);
-  need(step.operation == "tagging", FeatureKind::tagging);
-  need(put && step.missing_bucket, FeatureKind::bucket_check);
-  need(step.missing_upload, FeatureKind::upload_check);
-}
-
 }  // namespace
-
-std::set<S3Feature> s3_features_of(const vector::Vector& vector) {
-  std::set<S3Feature> features;
-  std::map<std::string, std::set<std::uint64_t>> parts;  // The numbers that have been sent, by key.
-  for (const vector::Step* step : vector.all_steps()) {
-    add_features(*step, features);
-    std::set<std::uint64_t>& sent = parts[step->key];
-    for (std::size_t number = 1; number <= step->parts.size(); ++number) sent.insert(number);
-    if (step->part != 0 && step->verb == Verb::get && !sent.contains(step->part))
-      features.insert({FeatureKind::part_number_check});
-    // A part that is sent again and fails, as many vectors intend, replaces nothing.
-    const bool succeeds = step->window.flaw == vector::WindowSpec::Flaw::none && !vector.expect.contains(step->label);
-    if (step->part != 0 && step->verb == Verb::put && !sent.insert(step->part).second && succeeds)
-      features.insert({FeatureKind::replaced_part});
-    if (vector.part_size && step->verb == Verb::put) features.insert({FeatureKind::multipart_upload});
-    if (vector.part_size && step->verb == Verb::get) features.insert({FeatureKind::range});
-  }
-  for (const auto& [key, sent] : parts) {
-    if (!sent.empty() && *sent.rbegin() != sent.size()) features.insert({FeatureKind::sparse_parts});
-  }
-  return features;
-}
 
 std::map<S3Feature, std::string> survey_s3(Lab& lab, const std::set<S3Feature>& features) {
   std::map<S3Feature, std::string> lacking;

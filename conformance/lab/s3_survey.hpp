@@ -38,8 +38,6 @@ struct S3Feature {
   auto operator<=>(const S3Feature&) const = default;
 };
 
-std::set<S3Feature> s3_features_of(const vector::Vector& vector);
-
 /// Tries each feature with plain requests. Returns those that the server lacks, each with a sentence that says what
 /// it did instead.
 std::map<S3Feature, std::string> survey_s3(Lab& lab, const std::set<S3Feature>& features);

@@ -7,12 +7,10 @@ namespace objwire::run {
 using vector::HttpFault;
 using vector::NicFault;
 
-bool PendingRequest::is_held() const {
-  return step->nic && (step->nic->action == NicFault::Action::hold || step->nic->action == NicFault::Action::hold_last);
-}
+bool PendingRequest::is_held() const { return faults.nic == NicFault::hold || faults.nic == NicFault::hold_last; }
 
 bool PendingRequest::pauses() const {
-  return is_held() || std::ranges::any_of(step->faults, [](const HttpFault& fault) {
+  return is_held() || std::ranges::any_of(faults.http, [](const HttpFault& fault) {
            return fault.request == HttpFault::Request::stall || fault.response == HttpFault::Response::stall;
          });
 }

@@ -7,13 +7,17 @@
 #include <thread>
 
 #include "control/fabric.hpp"
-#include "vector/vector.hpp"
+#include "vector/faults.hpp"
 
 namespace objwire::run {
 
 /// One run of a get, put or other request, which later steps can name by its label.
 struct PendingRequest {
-  const vector::Step* step = nullptr;
+  enum class Kind { get, put, other_s3, control, read_batch, open_queue, read_queue, close_queue };
+
+  Kind kind = Kind::get;
+  std::string label;
+  vector::Faults faults;
   unsigned copy = 0;
   std::string key;
 
@@ -27,6 +31,7 @@ struct PendingRequest {
   std::exception_ptr error;
   std::jthread thread;
 
+  bool is_s3() const { return kind == Kind::get || kind == Kind::put || kind == Kind::other_s3; }
   /// Whether it stops halfway, until a later step lets it go on.
   bool pauses() const;
   /// Whether it is the emulated NIC that stops it.

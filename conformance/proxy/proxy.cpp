@@ -40,7 +40,7 @@ bool aims_at(const HttpFault& fault, const trace::Request& request, const wire::
          (fault.on == "transfer" || fault.on == (request.headers.has(wire::token_header) ? "token" : "plain"));
 }
 
-trace::Response own_answer(const HttpFault& fault) {
+trace::Response synthetic_response(const HttpFault& fault) {
   if (!fault.code.empty()) return wire::error_response(fault.status.value_or(500), fault.code);
   return {200, {{{"ETag", "\"0123456789abcdef0123456789abcdef\""}}}};
 }
@@ -79,19 +79,19 @@ Proxy::Proxy(Lab& lab, Recorder& recorder, Upstream& upstream, Arm arm)
 
 Proxy::~Proxy() { closing_ = true; }
 
-void Proxy::enter(PendingRequest& flight) {
+void Proxy::enter(PendingRequest& pending) {
   const std::lock_guard lock(mutex_);
-  running_.push_back(&flight);
+  running_.push_back(&pending);
 }
 
-void Proxy::leave(PendingRequest& flight) {
+void Proxy::leave(PendingRequest& pending) {
   const std::lock_guard lock(mutex_);
-  std::erase(running_, &flight);
+  std::erase(running_, &pending);
 }
 
-bool Proxy::carrying(const PendingRequest& flight) {
+bool Proxy::carrying(const PendingRequest& pending) {
   const std::lock_guard lock(mutex_);
-  return carried_[&flight] > 0;
+  return carried_[&pending] > 0;
 }
 
 void Proxy::rotate(const wire::Credentials& credentials) {
@@ -114,17 +114,17 @@ void Proxy::serve(io::HttpConnection& connection) {
   try {
     while (auto request = connection.read_request(io::after(io::Milliseconds(idle_limit_ms)), on_head)) {
       ProxiedRequest proxied = admit(*request);
-      const auto count_out = [this](PendingRequest* flight) {
+      const auto count_out = [this](PendingRequest* pending) {
         const std::lock_guard lock(mutex_);
-        --carried_[flight];
+        --carried_[pending];
       };
-      const std::unique_ptr<PendingRequest, decltype(count_out)> counted(proxied.flight, count_out);
+      const std::unique_ptr<PendingRequest, decltype(count_out)> counted(proxied.pending, count_out);
       if (!relay(proxied, connection) || !connection.reusable()) return;
     }
   } catch (const Bodiless& put) {
     const ProxiedRequest proxied = admit(put.head);
     const std::lock_guard lock(mutex_);
-    --carried_[proxied.flight];
+    --carried_[proxied.pending];
   }
 }
 
@@ -140,50 +140,50 @@ Proxy::ProxiedRequest Proxy::admit(const trace::Request& request) {
                                                           : proxied.signing;
   }
   const bool reads = proxied.request.method == "GET" || proxied.request.method == "HEAD";
-  for (PendingRequest* flight : running_) {
-    using Verb = vector::Step::Verb;
-    const Verb verb = flight->step->verb;
+  for (PendingRequest* pending : running_) {
+    using Kind = PendingRequest::Kind;
+    const Kind kind = pending->kind;
     // A batch may fall back to GETs, but a get of the same key comes first.
-    const bool may_read = verb == Verb::get || (verb == Verb::batch && proxied.flight == nullptr);
-    if (flight->key == proxied.s3.key && (reads ? may_read : verb == Verb::put)) proxied.flight = flight;
-    if (is_reading_of(*flight->step, proxied.request)) proxied.flight = flight;
+    const bool may_read = kind == Kind::get || (kind == Kind::read_batch && proxied.pending == nullptr);
+    if (pending->key == proxied.s3.key && (reads ? may_read : kind == Kind::put)) proxied.pending = pending;
+    if (is_message_of(kind, proxied.request)) proxied.pending = pending;
     // A control request names no key, so it goes to a call that has a fault for it.
-    if (std::ranges::any_of(flight->step->faults, [&](auto& fault) { return aims_at_control(fault, proxied.request); }))
-      proxied.flight = flight;
+    if (std::ranges::any_of(pending->faults.http, [&](auto& fault) { return aims_at_control(fault, proxied.request); }))
+      proxied.pending = pending;
   }
   proxied.fault = fault_for(proxied);
   proxied.asked = recorder_.with([&](trace::Trace& trace) {
     if (trace.asked.size() >= most_requests) throw io::Error("the client has sent too many requests");
     body_bytes_ += request.body.size();
     if (body_bytes_ > upstream_.total_body_limit()) throw io::Error("the client has sent too many bytes");
-    const bool trapped = proxied.flight != nullptr && proxied.flight->step->nic;
-    trace.asked.push_back({.step = proxied.flight != nullptr ? proxied.flight->step->label : "",
+    const bool trapped = proxied.pending != nullptr && proxied.pending->faults.nic;
+    trace.asked.push_back({.step = proxied.pending != nullptr ? proxied.pending->label : "",
                            .request = proxied.request,
                            .signing = proxied.signing,
                            .sent = lab_.stamp(),
                            .disturbed = proxied.fault != nullptr || trapped});
     return trace.asked.size() - 1;
   });
-  ++carried_[proxied.flight];
+  ++carried_[proxied.pending];
   return proxied;
 }
 
 const HttpFault* Proxy::fault_for(const ProxiedRequest& proxied) {
-  if (proxied.flight == nullptr) return nullptr;
+  if (proxied.pending == nullptr) return nullptr;
   const HttpFault* chosen = nullptr;
-  for (const HttpFault& fault : proxied.flight->step->faults) {
+  for (const HttpFault& fault : proxied.pending->faults.http) {
     if (!aims_at(fault, proxied.request, proxied.s3)) continue;
-    const unsigned earlier = matches_[{proxied.flight, &fault}]++;
+    const unsigned earlier = matches_[{proxied.pending, &fault}]++;
     if (chosen == nullptr && earlier >= fault.skip && earlier - fault.skip < fault.times.value_or(UINT32_MAX))
       chosen = &fault;
   }
-  if (chosen != nullptr) proxied.flight->faulted = true;
+  if (chosen != nullptr) proxied.pending->faulted = true;
   return chosen;
 }
 
-void Proxy::stall(PendingRequest& flight) {
-  flight.stalled = true;
-  io::poll_until(io::after(io::Milliseconds(idle_limit_ms)), [&] { return flight.released || closing_; });
+void Proxy::stall(PendingRequest& pending) {
+  pending.stalled = true;
+  io::poll_until(io::after(io::Milliseconds(idle_limit_ms)), [&] { return pending.released || closing_; });
 }
 
 std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
@@ -200,17 +200,17 @@ std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
     proxied.resign = true;
   }
   if (proxied.resign) upstream_.sign(request);
-  trace::Exchange exchange{.step = proxied.flight != nullptr ? proxied.flight->step->label : "client",
+  trace::Exchange exchange{.step = proxied.pending != nullptr ? proxied.pending->label : "client",
                            .request = request,
                            .signing = proxied.signing == Signing::superseded ? Signing::valid : proxied.signing,
                            .disturbed = proxied.fault != nullptr};
   if (const auto token = token_in(request)) {
     exchange.ring = ring_in(request);
     exchange.window = {.segments = token->segments, .target = connections_.target_of(*token)};
-    const vector::Step* step = proxied.flight != nullptr ? proxied.flight->step : nullptr;
-    if (step != nullptr && step->nic && step->nic->action != vector::NicFault::Action::refuse_registration) {
+    const auto nic_fault = proxied.pending != nullptr ? proxied.pending->faults.nic : std::nullopt;
+    if (nic_fault && nic_fault != vector::NicFault::refuse_registration) {
       exchange.disturbed = true;
-      if (proxied.flight->trap == 0) arm_(*proxied.flight, *exchange.window);
+      if (proxied.pending->trap == 0) arm_(*proxied.pending, *exchange.window);
     }
   }
   const std::size_t index = upstream_.open(exchange);
@@ -240,13 +240,13 @@ bool Proxy::relay(ProxiedRequest& proxied, io::HttpConnection& connection) {
   const HttpFault none;
   const HttpFault& fault = proxied.fault != nullptr ? *proxied.fault : none;
   if (fault.request == HttpFault::Request::drop) return false;
-  if (fault.request == HttpFault::Request::stall) stall(*proxied.flight);
+  if (fault.request == HttpFault::Request::stall) stall(*proxied.pending);
   if (closing_) return false;
   std::optional<trace::Response> response =
-      fault.request == HttpFault::Request::answer ? own_answer(fault) : forward(proxied);
+      fault.request == HttpFault::Request::answer ? synthetic_response(fault) : forward(proxied);
   if (!response || fault.response == HttpFault::Response::drop) return false;
   rewrite(*response, fault);
-  if (fault.response == HttpFault::Response::stall) stall(*proxied.flight);
+  if (fault.response == HttpFault::Response::stall) stall(*proxied.pending);
 
   const io::Deadline deadline = lab_.answer_deadline();
   if (fault.response == HttpFault::Response::cut || fault.response == HttpFault::Response::garbage) {

@@ -18,11 +18,11 @@ class Proxy {
 
   std::string url() const { return server_.address().url(); }
 
-  /// Requests for a flight's key are its own between these two calls.
-  void enter(PendingRequest& flight);
-  void leave(PendingRequest& flight);
-  /// Whether a request of the flight is still on its way through.
-  bool carrying(const PendingRequest& flight);
+  /// HTTP requests for the call's key are taken to be its own between these two calls.
+  void enter(PendingRequest& pending);
+  void leave(PendingRequest& pending);
+  /// Whether an HTTP request of the call is still on its way through.
+  bool carrying(const PendingRequest& pending);
   /// The client should sign with these from now on.
   void rotate(const wire::Credentials& credentials);
 
@@ -34,7 +34,7 @@ class Proxy {
     std::size_t asked = 0;
     trace::Signing signing = trace::Signing::valid;
     bool resign = false;
-    PendingRequest* flight = nullptr;
+    PendingRequest* pending = nullptr;
     const vector::HttpFault* fault = nullptr;
   };
 
@@ -44,7 +44,7 @@ class Proxy {
   /// Returns whether the connection goes on.
   bool relay(ProxiedRequest& proxied, io::HttpConnection& connection);
   std::optional<trace::Response> forward(ProxiedRequest& proxied);
-  void stall(PendingRequest& flight);
+  void stall(PendingRequest& pending);
 
   Lab& lab_;
   Recorder& recorder_;

@@ -41,10 +41,9 @@ std::optional<trace::Ring> ring_in(const trace::Request& request) {
   return trace::Ring{{ring.address, wire::RingLayout{ring.entries}.size(), ring.rkey}, ring.entries};
 }
 
-bool is_reading_of(const vector::Step& step, const trace::Request& request) {
-  using Verb = vector::Step::Verb;
-  if (step.verb != Verb::batch && step.verb != Verb::open) return false;
-  return message_in(request).type == (step.verb == Verb::batch ? control::Body::ReadBatch : control::Body::OpenQueue);
+bool is_message_of(PendingRequest::Kind kind, const trace::Request& request) {
+  if (kind == PendingRequest::Kind::read_batch) return message_in(request).type == control::Body::ReadBatch;
+  return kind == PendingRequest::Kind::open_queue && message_in(request).type == control::Body::OpenQueue;
 }
 
 bool aims_at_control(const vector::HttpFault& fault, const trace::Request& request) {
@@ -60,7 +59,7 @@ void reword_answer(trace::Response& response, const vector::HttpFault& fault) {
   if (!fault.message) return;
   const control::BodyUnion real = wire::answer_of(response).body;
   const std::string table = fault.message->type == EnumNameBody(real.type) ? wire::to_json(real) : "{}";
-  const trace::Content body = wire::message_from_json(fault.message->message(table), fault.message->later_fields);
+  const trace::Content body = fault.message->encode(table);
   const control::BodyUnion given = wire::parse_message(body).body;
   response = {given.AsError() != nullptr ? wire::control_status(given.AsError()->code) : 200,
               {{{"Content-Type", std::string(wire::control_content_type)}}},

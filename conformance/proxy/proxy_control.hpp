@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "bindings/cuobject/token.hpp"
+#include "proxy/pending_request.hpp"
 #include "trace/trace.hpp"
-#include "vector/vector.hpp"
 
 namespace objwire::run {
 
@@ -26,8 +26,8 @@ class Connections {
 /// The token of a request's header, or of its ReadBatch or OpenQueue.
 std::optional<wire::Token> token_in(const trace::Request& request);
 std::optional<trace::Ring> ring_in(const trace::Request& request);
-/// Whether the request is the ReadBatch or OpenQueue that such a step makes.
-bool is_reading_of(const vector::Step& step, const trace::Request& request);
+/// Whether the request is the ReadBatch or OpenQueue that such a call makes.
+bool is_message_of(PendingRequest::Kind kind, const trace::Request& request);
 
 /// Whether this is a control request of the kind that the fault is `on`.
 bool aims_at_control(const vector::HttpFault& fault, const trace::Request& request);

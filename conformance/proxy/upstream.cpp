@@ -14,7 +14,7 @@ using trace::Signing;
 namespace {
 
 // The specification gives two control requests time limits of their own, which hold even while an operation is held.
-std::optional<io::Milliseconds> own_time_limit(const Lab& lab, const trace::Request& request) {
+std::optional<io::Milliseconds> specified_time_limit(const Lab& lab, const trace::Request& request) {
   if (request.target != wire::control_path) return std::nullopt;
   const control::BodyUnion body = wire::parse_message(request.body).body;
   if (const auto* fence = body.AsFence()) return io::Milliseconds(fence->wait_ms) + lab.scaled(5000);  // FEN-4
@@ -45,7 +45,7 @@ void Upstream::limit(io::HttpConnection& connection, io::Deadline deadline, bool
 }
 
 void Upstream::sign(trace::Request& request, Signing signing) const {
-  const Spelling spelling = own_ == nullptr ? lab_.spelling : Spelling();
+  const Spelling spelling = builtin_ == nullptr ? lab_.spelling : Spelling();
   if (!request.headers.has("host"))
     request.headers.add("Host", lab_.endpoint ? spelling.host_for(request, lab_.endpoint->authority()) : "localhost");
   if (signing == Signing::anonymous) return;
@@ -70,7 +70,7 @@ void Upstream::restart() {
       abandon(index);
     }
   });
-  own_ != nullptr ? own_->restart() : lab_.restart_server();
+  builtin_ != nullptr ? builtin_->restart() : lab_.restart_server();
 }
 
 std::size_t Upstream::open(trace::Exchange exchange) {
@@ -103,14 +103,14 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
            head.headers.get("content-length").value_or("0") == "0";
   };
   try {
-    if (own_ != nullptr) {
-      on_head(response.emplace(own_->handle(request)));
+    if (builtin_ != nullptr) {
+      on_head(response.emplace(builtin_->handle(request)));
     } else {
-      const auto own_limit = own_time_limit(lab_, request);
-      const io::Deadline deadline = io::after(own_limit.value_or(lab_.answer_limit()));
+      const auto specified_limit = specified_time_limit(lab_, request);
+      const io::Deadline deadline = io::after(specified_limit.value_or(lab_.answer_limit()));
       std::optional<io::HttpConnection> fresh;
       if (connection == nullptr) connection = &fresh.emplace(io::Socket::connect(*lab_.endpoint, deadline));
-      limit(*connection, deadline, !own_limit);
+      limit(*connection, deadline, !specified_limit);
       response = connection->round_trip(lab_.spelling.spelled(request), deadline, on_head);
     }
     note_upload(request, *response);
@@ -120,7 +120,7 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
     problem = fmt::format("the response's body never ended ({})", error.what());
     if (error.timed_out) hung_ = true;
   } catch (const io::TimedOut&) {
-    const std::chrono::duration<double> allowed = own_time_limit(lab_, request).value_or(lab_.answer_limit());
+    const std::chrono::duration<double> allowed = specified_time_limit(lab_, request).value_or(lab_.answer_limit());
     problem = fmt::format("the server sent no response within {:g} s", allowed.count());
     hung_ = true;
   } catch (const io::Error& error) {

@@ -19,10 +19,10 @@ struct Skip : std::runtime_error {
 /// Thread-safe.
 class Upstream {
  public:
-  /// With `own`, requests go to that server, and otherwise to the lab's endpoint.
+  /// With `builtin`, requests go to that server, and otherwise to the lab's endpoint.
   /// `on_overdue` is called when an answer is late, and has to let go of every operation that the case holds.
-  Upstream(Lab& lab, Recorder& recorder, peers::Server* own, std::function<void()> on_overdue)
-      : lab_(lab), recorder_(recorder), own_(own), on_overdue_(std::move(on_overdue)) {}
+  Upstream(Lab& lab, Recorder& recorder, peers::Server* builtin, std::function<void()> on_overdue)
+      : lab_(lab), recorder_(recorder), builtin_(builtin), on_overdue_(std::move(on_overdue)) {}
 
   /// Tells it of a payload that the case is about to store, so that it knows how long a body can be.
   void expect_payload(std::uint64_t size);
@@ -77,7 +77,7 @@ class Upstream {
 
   Lab& lab_;
   Recorder& recorder_;
-  peers::Server* own_;
+  peers::Server* builtin_;
   std::function<void()> on_overdue_;
   std::atomic<std::uint64_t> largest_payload_ = 0;
   std::atomic<std::uint64_t> all_payloads_ = 0;

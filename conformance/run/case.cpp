@@ -26,9 +26,9 @@ const judge::Rule* rule_for_unexpected(const Case& which, const trace::Trace& tr
 
 }  // namespace
 
-CaseRecord perform(Lab& lab, const Case& which, Adapter* adapter) {
-  if (adapter == nullptr) return ServerCase(lab, which).play();
-  if (lab.endpoint) return ClientCase(lab, which, *adapter, nullptr).play();
+CaseRecord record_case(Lab& lab, const Case& which, Adapter* adapter) {
+  if (adapter == nullptr) return ServerCase(lab, which).run();
+  if (lab.endpoint) return ClientCase(lab, which, *adapter, nullptr).run();
   peers::ServerPolicy policy;
   if (!which.vector->server.empty()) {
     const mutants::Mutant& variant = mutants::find(which.vector->server);
@@ -38,7 +38,7 @@ CaseRecord perform(Lab& lab, const Case& which, Adapter* adapter) {
   }
   // A client that has to pick one device takes the first, so on real devices the last one makes a path between two.
   peers::Server server(lab.credentials, {lab.devices.rbegin(), lab.devices.rend()}, policy);
-  return ClientCase(lab, which, *adapter, &server).play();
+  return ClientCase(lab, which, *adapter, &server).run();
 }
 
 std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
@@ -61,7 +61,7 @@ std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter) {
   CaseResult result{which.id, which.vector, which.mandatory};
   const auto start = io::Clock::now();
-  CaseRecord recording = perform(lab, which, adapter);
+  CaseRecord recording = record_case(lab, which, adapter);
   if (io::interrupted()) throw io::Interrupted();
   trace::Trace& trace = recording.trace;
   for (const trace::Exchange& exchange : trace.asked) {
@@ -106,9 +106,8 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
   for (judge::Finding& finding : result.findings) finding.seen = lab.redacted(finding.seen);
   for (Moment& moment : result.timeline) moment.text = lab.redacted(moment.text);
   // A client that hangs only when it meets a fault costs little time, since its cases run side by side.
-  const auto is_faulty = [](const vector::Step* step) { return step->nic || !step->faults.empty(); };
-  result.hung = recording.server_hung ||
-                (adapter != nullptr && adapter->hung() && std::ranges::none_of(which.vector->all_steps(), is_faulty));
+  result.hung =
+      recording.server_hung || (adapter != nullptr && adapter->hung() && !needs_of(*which.vector).injects_faults);
   if (trace.judge_server) result.variants = judgement.variants;
   result.operations = operations_in(trace);
   if (result.verdict == Verdict::fail)

@@ -14,7 +14,7 @@ struct OtherDialect : io::Error {
 };
 
 /// Runs the case's steps, and judges nothing. `adapter` is null for a server's case.
-CaseRecord perform(Lab& lab, const Case& which, Adapter* adapter);
+CaseRecord record_case(Lab& lab, const Case& which, Adapter* adapter);
 
 CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter);
 

@@ -10,6 +10,7 @@
 
 #include "lab/lab.hpp"
 #include "run/suite.hpp"
+#include "steps/vector_file.hpp"
 #include "wire/s3.hpp"
 
 namespace objwire::run {

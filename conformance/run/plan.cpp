@@ -4,22 +4,18 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "judge/rules.hpp"
-#include "wire/s3.hpp"
+#include "steps/needs.hpp"
 
 namespace objwire::run {
 namespace {
 
 using vector::Form;
 using vector::Role;
-using vector::Step;
 using vector::Vector;
-using Verb = Step::Verb;
 
 constexpr std::uint64_t default_size = 100'000;
-constexpr std::uint64_t largest_pinned = 256 << 20;
 
 bool matches(const std::vector<std::string>& filters, const std::string& id) {
   return filters.empty() ||
@@ -42,139 +38,78 @@ std::vector<std::uint64_t> sizes_of(const Vector& vector) {
   return vector.sizes.empty() ? std::vector{default_size} : vector.sizes;
 }
 
-std::set<std::string> capabilities_for(const Vector& vector) {
-  std::set<std::string> needed(vector.needs.begin(), vector.needs.end());
-  if (vector.role == Role::server) return needed;
-  const auto need = [&](bool condition, const std::string& capability) {
-    if (condition) needed.insert(capability);
-  };
-  need(vector.forbid_fallback, "forbid_fallback");
-  need(vector.part_size.has_value(), "part_size");
-  for (const Step* step : vector.all_steps()) {
-    const bool call = step->verb == Verb::get || step->verb == Verb::put;
-    need(step->span.has_value(), "range");
-    need(step->part != 0, "part_number");
-    need(!step->version.empty(), "version_id");
-    need(call && (!step->headers.fields.empty() || !step->if_match.empty() || !step->if_none_match.empty()), "headers");
-    need(call && !step->checksum.empty(), "checksum:" + step->checksum);
-    need(step->verb == Verb::together, "concurrent");
-    need(step->verb == Verb::cancel, "cancel");
-    need(step->verb == Verb::register_buffer, "registration");
-    need(step->verb == Verb::rotate, "credentials");
-    need(step->verb == Verb::link, "failover");
-  }
-  return needed;
-}
-
-// Only get and put are required of an adapter, so a mandatory vector binds only a client that declares what it needs.
-bool has_capabilities(const Vector& vector, const Profile& profile) {
-  return std::ranges::includes(profile.capabilities, capabilities_for(vector));
-}
-
-std::optional<std::string> client_limit(const Vector& vector, const Profile& profile) {
-  const std::vector<const Step*> steps = vector.all_steps();
-  const auto any = [&](auto test) { return std::ranges::any_of(steps, test); };
-  if (profile.splits_only_puts && vector.part_size && !any([](auto* step) { return step->verb == Verb::put; }))
+std::optional<std::string> client_limit(const Vector& vector, const Needs& needs, const Profile& profile) {
+  if (profile.splits_only_puts && vector.part_size && !needs.puts)
     return "needs a GET that is split into ranges, and the client splits only PUTs";
-  const bool has_empty_object = any([](auto* step) { return step->size == 0U; });
-  const auto needs_whole_get = [&](const Step* step) {
-    return step->verb == Verb::get && !step->span && (has_empty_object || step->window.slack < 0 || step->part != 0);
-  };
-  if (profile.ranged_only && any(needs_whole_get)) return "needs a GET with no range, and the client reads only ranges";
+  if (profile.ranged_only && needs.unranged_get) return "needs a GET with no range, and the client reads only ranges";
   return std::nullopt;
 }
 
 // The first S3 feature that the vector needs and the server lacks, or null.
-const std::pair<const S3Feature, std::string>* lacking_feature(const Vector& vector, const Profile& profile) {
-  for (const S3Feature& feature : s3_features_of(vector)) {
+const std::pair<const S3Feature, std::string>* lacking_feature(const Needs& needs, const Profile& profile) {
+  for (const S3Feature& feature : needs.s3_features) {
     if (const auto found = profile.lacking_s3.find(feature); found != profile.lacking_s3.end()) return &*found;
   }
   return nullptr;
 }
 
-// A peer is not incomplete for lack of something that Core does not ask of it.
-bool binds(const Vector& vector, const Profile& profile) {
-  const auto* lacking = lacking_feature(vector, profile);
-  return vector.mandatory && has_capabilities(vector, profile) && !client_limit(vector, profile) &&
-         (lacking == nullptr || lacking->first.is_needed_by_core());
+// A peer is not incomplete for lack of something that Core does not ask of it. Only get and put are required of an
+// adapter, so a mandatory vector binds only a client that declares what it needs.
+bool binds(const Vector& vector, const Needs& needs, const Profile& profile) {
+  const auto* lacking = lacking_feature(needs, profile);
+  return vector.mandatory && std::ranges::includes(profile.capabilities, needs.capabilities) &&
+         !client_limit(vector, needs, profile) && (lacking == nullptr || lacking->first.is_needed_by_core());
 }
 
-std::optional<std::string> fabric_obstacle(const Step& step, const Lab& lab) {
-  const bool needs_log = step.reading.full || step.reading.after == vector::ReadingSpec::After::rest;
-  if ((step.nic || needs_log || step.verb == Verb::link || step.window.size > largest_pinned) && !lab.nic) {
-    return "needs the emulated NIC's controls";
+std::optional<std::string> lab_obstacle(const LabNeed& need, const Lab& lab) {
+  // With no fabric, a token names no device.
+  const bool has_fabric = lab.options.fabric != FabricKind::none;
+  switch (need.kind) {
+    case LabNeed::Kind::nic_controls:
+      if (!lab.nic) return "needs the emulated NIC's controls";
+      break;
+    case LabNeed::Kind::launched_server:
+      if (!lab.options.endpoint.empty()) return "needs --launch, to restart the server";
+      break;
+    case LabNeed::Kind::any_device:
+      if (lab.devices.empty()) return "needs an RDMA device";
+      break;
+    case LabNeed::Kind::device:
+      if (has_fabric && need.device >= lab.devices.size()) return "needs a second RDMA device";
+      break;
+    case LabNeed::Kind::ipv6_gid:
+      if (has_fabric && !lab.devices.at(need.device)->address(io::Family::ipv6)) return "needs an IPv6 GID";
+      break;
   }
-  if (step.verb == Verb::restart && !lab.options.endpoint.empty()) return "needs --launch, to restart the server";
-  if (lab.devices.empty() && step.is_reading()) return "needs an RDMA device";
-  if (lab.options.fabric == FabricKind::none) return std::nullopt;
-  if (step.window.device >= lab.devices.size()) return "needs a second RDMA device";
-  if (step.window.ipv6 && !lab.devices[step.window.device]->address(io::Family::ipv6)) return "needs an IPv6 GID";
   return std::nullopt;
 }
 
-// The most that one token request of the case may have to move.
-std::uint64_t largest_transfer(const Vector& vector, std::uint64_t size) {
-  std::uint64_t object = 0;
-  std::uint64_t part = 0;
-  std::uint64_t largest = 0;
-  for (const Step* step : vector.all_steps()) {
-    std::uint64_t moved = step->size.value_or(size);
-    if (step->verb == Verb::store || step->verb == Verb::put) {
-      if (!step->parts.empty()) moved = std::accumulate(step->parts.begin(), step->parts.end(), std::uint64_t{0});
-      for (const std::uint64_t one : step->parts) part = std::max(part, one);
-      if (step->part != 0) part = std::max(part, moved);
-      object = step->part != 0 ? object + moved : std::max(object, moved);
-    } else if (step->verb == Verb::get) {
-      const auto range = wire::parse_range(step->range);
-      moved = range                         ? range->resolve(object).value_or(wire::Span{}).length
-              : step->part != 0 && part > 0 ? part
-                                            : object;
-      if (step->span) moved = std::min(object, step->span->length);
-    }
-    if ((step->verb == Verb::get || step->verb == Verb::put) && !step->plain)
-      largest = std::max(largest, std::min(moved, vector.part_size.value_or(moved)));
-  }
-  return largest;
-}
-
-std::optional<std::string> obstacle(const Vector& vector, std::uint64_t size, const Lab& lab, const Profile& profile) {
+std::optional<std::string> obstacle(const Vector& vector, const Needs& needs, const Lab& lab, const Profile& profile) {
   if (profile.lacks_memory) return profile.lacks_memory;
-  for (const Step* step : vector.all_steps()) {
-    if (auto why = fabric_obstacle(*step, lab)) return why;
+  for (const LabNeed& need : needs.lab) {
+    if (auto why = lab_obstacle(need, lab)) return why;
   }
   // A server would refuse the Fence that such a vector is about.
-  const auto fences = [](const Step* step) { return step->extension.wording.type == "Fence"; };
-  if (!profile.features.contains("fence") && std::ranges::any_of(vector.all_steps(), &Step::is_reading) &&
-      std::ranges::any_of(vector.all_steps(), fences))
+  if (needs.ow1_token && needs.sends_fence && !profile.features.contains("fence"))
     return "needs an extension that is not offered";
-  for (const std::string& capability : capabilities_for(vector)) {
+  for (const std::string& capability : needs.capabilities) {
     if (!profile.capabilities.contains(capability))
       return fmt::format("needs the capability {}, which is not declared", capability);
   }
-  if (auto why = client_limit(vector, profile)) return why;
-  if (const auto* lacking = lacking_feature(vector, profile)) return lacking->second;
-  if (const auto cap = lab.options.access.max_size; cap && largest_transfer(vector, size) > *cap)
+  if (auto why = client_limit(vector, needs, profile)) return why;
+  if (const auto* lacking = lacking_feature(needs, profile)) return lacking->second;
+  if (const auto cap = lab.options.access.max_size; cap && needs.largest_transfer > *cap)
     return "moves more in one request than --max-size";
   const bool remote = !lab.options.endpoint.empty() && !lab.nic;
   if (vector.disruptive && remote && !lab.options.disruptive) return "could stall a shared server: needs --disruptive";
   return std::nullopt;
 }
 
-bool disturbs_server(const Vector& vector) {
-  const auto crowded = [](const Step* step) { return step->times > 16; };
-  if (vector.role == Role::client) return vector.slow || std::ranges::any_of(vector.all_steps(), crowded);
-  return vector.disruptive || vector.slow || std::ranges::any_of(vector.all_steps(), [&](const Step* step) {
-           using enum vector::NicFault::Action;
-           const bool fails = step->window.flaw != vector::WindowSpec::Flaw::none || step->verb == Verb::revoke ||
-                              (step->nic && (step->nic->action == cut || step->nic->action == fail));
-           return step->times > 4 || step->reading.full || step->verb == Verb::restart ||
-                  (fails && vector.role == Role::server);
-         });
-}
-
-bool sends_tokens(const Vector& vector) {
-  return std::ranges::any_of(
-      vector.all_steps(), [](const Step* step) { return step->verb != Verb::control && step->verb != Verb::restart; });
+bool disturbs_server(const Vector& vector, const Needs& needs) {
+  // A client's case has a server to itself, and competes only for the machine.
+  if (vector.role == Role::client) return vector.slow || needs.most_copies > 16;
+  return vector.disruptive || vector.slow || needs.most_copies > 4 || needs.monopolizes_server ||
+         (needs.breaks_transfer && vector.role == Role::server);
 }
 
 std::string why_no_form(const Vector& vector, const Lab& lab) {
@@ -217,14 +152,16 @@ std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const
     const std::string& feature = judge::find_rule(vector.rules.front())->feature;
     const bool offered = feature == "core" || profile.features.contains(feature);
     const std::size_t before = cases.size();
+    const bool depends_on_form = needs_of(vector).depends_on_form;
     for (const Form form : vector.forms) {
       // A vector that sends no token runs once, on any fabric.
-      if (!offered || (sends_tokens(vector) ? !profile.forms.contains(form) : form != vector.forms.front())) continue;
+      if (!offered || (depends_on_form ? !profile.forms.contains(form) : form != vector.forms.front())) continue;
       for (const std::uint64_t size : sizes_of(vector)) {
         const std::string id = case_id(vector, size, form);
         if (!is_wanted(options, vector, id)) continue;
-        cases.push_back({&vector, id, size, form, binds(vector, profile) || required, disturbs_server(vector),
-                         obstacle(vector, size, lab, profile)});
+        const Needs needs = needs_of(vector, size);
+        cases.push_back({&vector, id, size, form, binds(vector, needs, profile) || required,
+                         disturbs_server(vector, needs), obstacle(vector, needs, lab, profile)});
       }
     }
     if (cases.size() > before) continue;

@@ -7,18 +7,18 @@
 #include "model/facts.hpp"
 #include "run/case.hpp"
 #include "steps/server_case.hpp"
+#include "steps/vector_file.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::run {
 namespace {
 
 using vector::Form;
-using Verb = vector::Step::Verb;
 
-CaseRecord sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter = nullptr) {
-  const vector::Vector vector{
-      .id = "survey", .role = adapter != nullptr ? lab.options.role : vector::Role::server, .steps = std::move(steps)};
-  CaseRecord recording = perform(lab, {&vector, vector.id, 4096}, adapter);
+CaseRecord sample(Lab& lab, std::string_view steps, Adapter* adapter = nullptr) {
+  const vector::Role role = adapter != nullptr ? lab.options.role : vector::Role::server;
+  const vector::Vector vector{.id = "survey", .role = role, .steps = vector::parse_steps(role, steps)};
+  CaseRecord recording = record_case(lab, {&vector, vector.id, 4096}, adapter);
   if (io::interrupted()) throw io::Interrupted();
   return recording;
 }
@@ -28,7 +28,7 @@ CaseRecord sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter = 
 trace::Trace sample_tokens(Lab& lab) {
   constexpr int most_tries = 3;
   for (int tries = 1;; ++tries, io::pause_for(lab.scaled(100))) {
-    CaseRecord recording = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}, {.verb = Verb::put}});
+    CaseRecord recording = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}, "as": ""}, {"put": {}, "as": ""}])");
     const judge::Facts facts(recording.trace);
     const bool sent_token = std::ranges::any_of(facts.served, &judge::View::has_token);
     const bool unclear = std::ranges::any_of(facts.served, [](const judge::View& view) {
@@ -47,7 +47,7 @@ void look_for_other_header(Lab& lab) {
   const Spelling usual = lab.spelling;
   for (const std::string_view header : other_token_headers) {
     lab.spelling.token_header = header;
-    const trace::Trace trace = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}}).trace;
+    const trace::Trace trace = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}, "as": ""}])").trace;
     lab.spelling = usual;
     const auto noticed = [](const judge::View& view) { return view.touch() || view.answered_with(wire::reply_header); };
     if (const judge::Facts facts(trace); std::ranges::none_of(facts.served, noticed)) continue;
@@ -86,7 +86,7 @@ void try_tokens(Profile& profile, Lab& lab) {
 
 // A client whose RDMA library cannot start would fail every case, under rules that it never had the chance to keep.
 void check_client_starts(Lab& lab, Adapter& adapter) {
-  const CaseRecord recording = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get, .label = "get"}}, &adapter);
+  const CaseRecord recording = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}}])", &adapter);
   const trace::Trace& trace = recording.trace;
   if (trace.calls.empty() || trace.calls.front().completed() || !trace.asked.empty()) return;
   const bool uses_cuobject = adapter.has_loaded("libcuobjclient");
@@ -137,7 +137,7 @@ Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& ve
 
   std::set<S3Feature> needed;
   for (const vector::Vector& vector : vectors) {
-    if (is_selected(lab.options, vector)) needed.merge(s3_features_of(vector));
+    if (is_selected(lab.options, vector)) needed.merge(needs_of(vector).s3_features);
   }
   if (lab.endpoint) profile.lacking_s3 = survey_s3(lab, needed);
   add_extensions(profile, lab, adapter);

@@ -1,4 +1,4 @@
-// The step interpreter: what the vectors of every role have in common.
+// Runs the steps of one case, and gives them what they need in every role.
 #pragma once
 
 #include <exception>
@@ -8,6 +8,7 @@
 #include "proxy/pending_request.hpp"
 #include "proxy/upstream.hpp"
 #include "steps/case.hpp"
+#include "steps/step.hpp"
 
 namespace objwire::run {
 
@@ -24,51 +25,71 @@ struct CaseRecord {
 
 class CaseRunner {
  public:
-  CaseRunner(Lab& lab, const Case& which, peers::Server* own_server);
+  /// `builtin_server` is null if the server is the lab's.
+  CaseRunner(Lab& lab, const Case& which, peers::Server* builtin_server);
   virtual ~CaseRunner() = default;
 
   /// Runs every step, and then brings everything to rest.
-  CaseRecord play();
+  CaseRecord run();
+
+  // The rest is for steps.
+  Lab& lab() { return lab_; }
+  const Case& test_case() const { return case_; }
+  const std::string& key_prefix() const { return key_prefix_; }
+  Recorder& recorder() { return recorder_; }
+  Upstream& upstream() { return upstream_; }
+
+  /// Calls the step's action for this case's role.
+  virtual void run_for_role(const Step& step) = 0;
+
+  /// Starts one copy of a request on a thread of its own.
+  PendingRequest& start(const RequestStep& step, unsigned copy);
+  /// The requests of every step that has this label.
+  std::vector<PendingRequest*> requests_of(const std::string& label);
+  /// Waits for its end, and throws what it threw.
+  void join(PendingRequest& pending);
+  /// Waits until each has stopped where it is held or stalled.
+  void await_pauses(std::vector<PendingRequest*> waiting);
+  /// Lets it go on, and waits for what that sets going.
+  void release(PendingRequest& pending);
+  /// The server no longer has to wait for what is held.
+  void end_hold(PendingRequest& pending);
+  void end_all_holds();
+  /// Arms the request's NIC fault for a window.
+  void arm(PendingRequest& pending, const trace::Window& window, std::uint64_t length);
+
+  /// A vector's size, made long enough for the peer to use RDMA.
+  virtual std::uint64_t adjusted(std::uint64_t size) const { return size; }
+  /// A step's size or else the case's, adjusted.
+  std::uint64_t size_of(std::optional<std::uint64_t> size) const { return adjusted(size.value_or(case_.size)); }
+  /// A number, a payload or poison that no other step of the run has.
+  std::uint64_t next_tag();
+  trace::Content fresh_payload(std::uint64_t size);
+  trace::Content fresh_poison(std::uint64_t size);
+
+  /// The most bytes that a GET of this key can select, going by what the steps have stored.
+  std::uint64_t selected_size(const std::string& key, const std::optional<wire::ByteRange>& range, std::uint32_t part);
+  void note_size(const std::string& key, std::uint64_t size);
+  void note_stored(const std::string& label, const std::string& key, const std::vector<std::uint64_t>& part_sizes,
+                   const trace::Response& response);
+  /// The ETag and the version that the `store` with this label got. Each is empty if the label is.
+  std::string etag_of(const std::string& label);
+  std::string version_of(const std::string& label, const std::string& key);
 
  protected:
   virtual void prepare() {}
-  /// Runs a get, put or request to its end, on the flight's own thread.
-  virtual void fly(PendingRequest& flight) = 0;
-  /// Runs a step that only this role has.
-  virtual void act(const vector::Step& step) = 0;
+  /// Runs a request to its end, on its own thread.
+  virtual void run_request(const RequestStep& step, PendingRequest& pending) = 0;
   /// Waits for whatever a release has set going, beyond the NIC's operations.
   virtual void await_release(PendingRequest&) {}
-  /// Closes the queues that are still open, once every flight has ended.
+  /// Closes the queues that are still open, once every request has ended.
   virtual void wind_down() = 0;
   /// Takes the last look at the memory, once nothing runs.
   virtual void conclude() = 0;
   /// The outcomes that a step is about, where the vector names none.
-  virtual std::vector<std::string> usual_outcomes(const vector::Step& step) const = 0;
+  virtual std::vector<std::string> usual_outcomes(const RequestStep& step) const = 0;
   /// Whether this outcome is a permitted way of not doing what the case is about.
   virtual bool opts_out(const std::set<std::string>& outcomes) const = 0;
-  /// A vector's size, made long enough for the peer to use RDMA.
-  virtual std::uint64_t adjusted(std::uint64_t size) const { return size; }
-
-  void run_step(const vector::Step& step);
-  std::vector<PendingRequest*> flights(const std::string& label);
-  void join(PendingRequest& flight);
-  std::uint64_t size_of(const vector::Step& step) const { return adjusted(step.size.value_or(case_.size)); }
-  /// A payload or poison that no other step of the run has.
-  trace::Content fresh_payload(std::uint64_t size);
-  trace::Content fresh_poison(std::uint64_t size);
-  /// The most bytes that a GET of this key can select, going by what the steps have stored.
-  std::uint64_t selected_size(const std::string& key, const std::optional<wire::ByteRange>& range, std::uint32_t part);
-  void note_size(const std::string& key, std::uint64_t size);
-  /// A step's headers, with the conditions that name other steps.
-  trace::Headers headers_of(const vector::Step& step);
-  std::string version_of(const vector::Step& step, const std::string& key);
-  /// The objects of a batch or a queue, and some reads of them, as a step lays them out.
-  std::vector<trace::ObjectName> objects_of(const vector::Step& step);
-  std::vector<trace::Read> reads_of(const PendingRequest& flight, const std::vector<trace::ObjectName>& objects);
-  /// The size of the window of a batch with these reads, or of a queue.
-  static std::uint64_t window_size(const vector::Step& step, const std::vector<trace::Read>& reads);
-  /// Arms the step's NIC fault for a window.
-  void arm(PendingRequest& flight, const trace::Window& window, std::uint64_t length);
 
   Lab& lab_;
   const Case& case_;
@@ -78,22 +99,18 @@ class CaseRunner {
   std::mutex mutex_;  // For the maps here and in subclasses.
 
  private:
-  void run_together(const vector::Step& step);
-  void store(const vector::Step& step, unsigned copy);
-  std::string key_of(const vector::Step& step, unsigned copy) const;
-  PendingRequest& launch(const vector::Step& step, unsigned copy);
-  void await_pauses(std::vector<PendingRequest*> waiting);
-  void begin_hold(PendingRequest& flight);
-  void end_hold(PendingRequest& flight);
+  struct StartedRequest : PendingRequest {
+    const RequestStep* step = nullptr;
+  };
+
+  void begin_hold(PendingRequest& pending);
   bool is_holding();
   void give_way();
-  void let_go(PendingRequest& flight);
-  void release(PendingRequest& flight);
+  void let_go(PendingRequest& pending);
   void come_to_rest();
   void check_outcomes(CaseRecord& recording);
-  std::uint64_t next_tag();
 
-  std::list<PendingRequest> flights_;
+  std::list<StartedRequest> started_;
   const io::Clock::duration held_at_start_ = lab_.holds.total();
   std::mutex holding_mutex_;
   std::set<PendingRequest*> holding_;   // Those whose held operations keep the server under test waiting.

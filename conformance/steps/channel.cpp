@@ -15,7 +15,9 @@ using Flaw = vector::WindowSpec::Flaw;
 std::string edited(const wire::Token& token, const vector::TokenEdit& edit) {
   const std::string valid = wire::to_text(token);
   std::vector<std::string_view> fields = wire::split(valid, ':');
-  for (const auto& [position, replacement] : edit.fields) fields[position] = replacement;
+  for (std::size_t position = 0; position < edit.replacements.size(); ++position) {
+    if (edit.replacements[position]) fields[position] = *edit.replacements[position];
+  }
   std::string text = fmt::format("{}", fmt::join(fields, ":"));
   if (edit.long_form) text += fmt::format(":{:016x}:{:016x}", token.segments[0].address, token.segments[0].length);
   if (edit.upper_case)
@@ -28,11 +30,11 @@ class TextChannel final : public Channel {
   TextChannel(Lab& lab, const vector::WindowSpec& window) : end_(lab, window) {}
 
   std::uint32_t offer(trace::Request& request, const std::vector<trace::Segment>& segments,
-                      const vector::Step& step) override {
+                      const TokenOptions& options) override {
     wire::Token token{.dc = end_.address, .segments = segments};
-    request.headers.add(std::string(wire::token_header), edited(token, step.token));
+    request.headers.add(std::string(wire::token_header), edited(token, options.token.edit));
     token.segments[0].length /= 2;
-    if (step.token.twice) request.headers.add(std::string(wire::token_header), wire::to_text(token));
+    if (options.token.edit.twice) request.headers.add(std::string(wire::token_header), wire::to_text(token));
     return end_.address.number;
   }
 
@@ -48,8 +50,8 @@ std::unique_ptr<Channel> open_text_channel(Lab& lab, const vector::WindowSpec& w
 
 DcEnd::DcEnd(Lab& lab, const vector::WindowSpec& window) {
   if (lab.devices.empty()) {
-    const std::string own = io::Socket::connect(*lab.endpoint, lab.answer_deadline()).local_host();
-    address.gid = wire::parse_gid(own).value_or(wire::Gid{});
+    const std::string host = io::Socket::connect(*lab.endpoint, lab.answer_deadline()).local_host();
+    address.gid = wire::parse_gid(host).value_or(wire::Gid{});
     return;
   }
   const auto& device = lab.devices.at(window.device);

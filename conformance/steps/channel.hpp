@@ -4,8 +4,19 @@
 #include <memory>
 
 #include "proxy/upstream.hpp"
+#include "vector/token.hpp"
+#include "vector/window.hpp"
 
 namespace objwire::run {
+
+/// What a step asks of a token, and of the way to its window.
+struct TokenOptions {
+  vector::WindowSpec window;
+  vector::TokenSpec token;
+  bool for_put = false;
+  bool dedicated_connection = false;    // It shares no RC connection with other steps.
+  std::optional<std::string> instance;  // In place of the session's. An empty one leaves the header out.
+};
 
 /// Thread-safe.
 class Channel {
@@ -15,7 +26,7 @@ class Channel {
   /// Adds a token for the segments to the request, with whatever else this form needs. Returns the queue pair that the
   /// server's operations will arrive at.
   virtual std::uint32_t offer(trace::Request& request, const std::vector<trace::Segment>& segments,
-                              const vector::Step& step) = 0;
+                              const TokenOptions& options) = 0;
 };
 
 std::unique_ptr<Channel> open_text_channel(Lab& lab, const vector::WindowSpec& window);

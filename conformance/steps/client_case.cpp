@@ -1,40 +1,29 @@
 #include "steps/client_case.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "model/slices.hpp"
+#include "steps/vector_file.hpp"
 
 namespace objwire::run {
 namespace {
 
 using trace::Call;
-using trace::Content;
-using vector::Step;
-using Verb = Step::Verb;
 
-constexpr std::uint64_t page = 4096;
 constexpr int short_deadline_ms = 600;
 constexpr int deadline_slack_ms = 5000;
 
-std::vector<std::unique_ptr<adapter::HeaderT>> header_list(const trace::Headers& headers) {
-  std::vector<std::unique_ptr<adapter::HeaderT>> list;
-  for (const auto& [name, value] : headers.fields) {
-    list.push_back(std::make_unique<adapter::HeaderT>());
-    list.back()->name = trace::lower(name);
-    list.back()->value = value;
-  }
-  return list;
-}
-
 }  // namespace
 
-ClientCase::ClientCase(Lab& lab, const Case& which, Adapter& adapter, peers::Server* own_server)
-    : CaseRunner(lab, which, own_server),
+ClientCase::ClientCase(Lab& lab, const Case& which, Adapter& adapter, peers::Server* builtin_server)
+    : CaseRunner(lab, which, builtin_server),
       adapter_(adapter),
-      own_server_(own_server),
+      builtin_server_(builtin_server),
       mirror_(lab.options.device_memory ? std::make_unique<DeviceMirror>(adapter) : nullptr),
       proxy_(lab, recorder_, upstream_,
-             [this](PendingRequest& flight, const trace::Window& window) { arm(flight, window, window.size()); }) {}
+             [this](PendingRequest& pending, const trace::Window& window) { arm(pending, window, window.size()); }) {}
 
 ClientCase::~ClientCase() {
   for (const unsigned device : links_down_) lab_.nic->fabric().set_link(device, true, adapter_.label());
@@ -66,13 +55,12 @@ io::Milliseconds ClientCase::answer_limit(bool deadline) const {
 }
 
 void ClientCase::prepare() {
-  if (own_server_ != nullptr) upstream_.must({"PUT", wire::make_target(lab_.bucket)}, "set-up");
-  const auto steps = case_.vector->all_steps();
-  if (case_.vector->cold || std::ranges::none_of(steps, [](const Step* step) { return step->verb == Verb::put; }))
-    return;
-  warm_up_ = {{.verb = Verb::store, .label = "set-up", .key = "warm-up", .size = 4096},
-              {.verb = Verb::get, .label = "warm-up", .key = "warm-up"}};
-  for (const Step& step : warm_up_) run_step(step);
+  if (builtin_server_ != nullptr) upstream_.must({"PUT", wire::make_target(lab_.bucket)}, "set-up");
+  if (case_.vector->cold || !needs_of(*case_.vector).puts) return;
+  warm_up_ = vector::parse_steps(case_.vector->role, R"([
+      {"store": {"key": "warm-up", "size": 4096}, "as": "set-up"},
+      {"get": {"key": "warm-up"}, "as": "warm-up"}])");
+  for (const auto& step : warm_up_) step->run(*this);
 }
 
 std::unique_ptr<adapter::ClientT> ClientCase::client() const {
@@ -89,85 +77,8 @@ std::unique_ptr<adapter::ClientT> ClientCase::client() const {
   return settings;
 }
 
-std::unique_ptr<adapter::BufferT> ClientCase::span(const char* data, std::uint64_t size) {
-  auto buffer = std::make_unique<adapter::BufferT>();
-  buffer->offset = data - adapter_.memory().data();
-  buffer->length = size;
-  return buffer;
-}
-
-char* ClientCase::take_memory(std::uint64_t size) {
-  taken_.push_back({adapter_.allocate(size), size});
-  char* data = adapter_.memory().data() + taken_.back().offset;
-  if (mirror_) mirror_->allocate(data, size);
-  return data;
-}
-
-ClientCase::CallerBuffer& ClientCase::buffer_for(const Step& step, std::uint64_t length) {
-  const vector::WindowSpec& spec = step.window;
-  const std::uint64_t with_slack = std::max<std::int64_t>(0, static_cast<std::int64_t>(length) + spec.slack);
-  const std::uint64_t size = step.verb == Verb::put ? length : spec.size ? in_larger_parts(*spec.size) : with_slack;
-  const std::lock_guard lock(mutex_);
-  if (!spec.reuse.empty()) {
-    CallerBuffer* old = by_label_[spec.reuse];
-    if (old == nullptr || !old->user || old->buffer.size() != size)
-      throw io::Error("the vector reuses a buffer that is busy or does not fit");
-    close_buffer(*old);
-    old->standing = old->standing && pool_registered_;
-    return *(by_label_[step.label] = old);
-  }
-  char* data = nullptr;
-  if (spec.pooled) {
-    data = pool_ + pool_used_ + Buffer::guard_size + spec.misalign;
-    pool_used_ += size + spec.misalign + 2 * Buffer::guard_size;
-    if (pool_used_ > pool_size_)
-      throw io::Error("the vector's pooled buffers need a \"register\" step first, and must fit 16 MiB");
-  } else {
-    data = take_memory(size + 3 * page) + page + spec.misalign;
-  }
-  const std::uint64_t watched = Buffer::worth_watching(size, length);
-  adapter_.memory().reserve(data - adapter_.memory().data() - Buffer::guard_size, watched + 2 * Buffer::guard_size);
-  buffers_.push_back(
-      {Buffer(data, size, watched, fresh_poison(Buffer::guard_size), mirror_.get()), spec.pooled && pool_registered_});
-  return *(by_label_[step.label] = &buffers_.back());
-}
-
-void ClientCase::close_buffer(CallerBuffer& caller) {
-  if (!caller.user) return;
-  const Content refill = recorder_.with([&](const trace::Trace& trace) { return trace.calls[*caller.user].refill; });
-  const Content at_end = caller.buffer.snapshot({refill});
-  recorder_.with([&](trace::Trace& trace) { trace.calls[*caller.user].at_end = at_end; });
-  caller.user.reset();
-}
-
-adapter::CommandT ClientCase::command_for(const Call& call, const Buffer& buffer, bool deadline) {
-  const auto fill = [&](auto& transfer) {
-    transfer.client = client();
-    transfer.bucket = lab_.bucket;
-    transfer.key = call.key;
-    transfer.buffer = span(buffer.data(), buffer.size());
-    transfer.headers = header_list(call.headers);
-    transfer.deadline_ms = deadline_ms(deadline);
-  };
-  adapter::CommandT command;
-  if (call.kind == Call::Kind::put) {
-    fill(*(command.put = std::make_unique<adapter::PutT>()));
-    command.put->checksum = call.checksum;
-    return command;
-  }
-  fill(*(command.get = std::make_unique<adapter::GetT>()));
-  command.get->part_number = call.part_number;
-  command.get->version_id = call.version_id;
-  if (call.range) {
-    command.get->range = std::make_unique<adapter::RangeT>();
-    command.get->range->offset = call.range->offset;
-    command.get->range->length = call.range->length;
-  }
-  return command;
-}
-
 std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Milliseconds limit,
-                                  PendingRequest* flight) {
+                                  PendingRequest* pending) {
   std::size_t index = 0;
   std::uint32_t id = 0;
   {
@@ -181,7 +92,7 @@ std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Mill
       return trace.calls.size() - 1;
     });
     id = adapter_.send(std::move(command));
-    if (flight != nullptr) progress_[flight] = {id, index};
+    if (pending != nullptr) progress_[pending] = {id, index};
   }
   std::optional<Call::Result> result;
   std::optional<std::string> problem;
@@ -207,107 +118,90 @@ std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Mill
   return index;
 }
 
-void ClientCase::fly(PendingRequest& flight) {
-  const Step& step = *flight.step;
-  if (step.is_reading()) return fly_reading(flight);
-  const bool put = step.verb == Verb::put;
-  Call call{.step = step.label,
-            .kind = put ? Call::Kind::put : Call::Kind::get,
-            .key = flight.key,
-            .range = step.span,
-            .part_number = step.part,
-            .version_id = version_of(step, flight.key),
-            .headers = headers_of(step),
-            .checksum = step.checksum,
-            .part_size = client()->part_size ? std::optional(*client()->part_size) : std::nullopt,
-            .forbid_fallback = case_.vector->forbid_fallback,
-            .cut_off = step.deadline};
-  if (call.range) call.range->length = adjusted(call.range->length);
-  const std::uint64_t length = put          ? size_of(step)
-                               : call.range ? call.range->length
-                                            : selected_size(flight.key, {}, step.part);
-  if (put) note_size(flight.key, length);
-  const adapter::DescriptionT& limits = adapter_.description();
-  if (limits.ranged_only && !put && !call.range) call.range = {0, length};
-  CallerBuffer& caller = buffer_for(step, length);
-  const Buffer& buffer = caller.buffer;
-  const Content before = put ? fresh_payload(length) : fresh_poison(buffer.watched());
-  buffer.fill(call.before = before);
-  call.capacity = buffer.size();
-  call.too_large = limits.max_transfer_size != 0 && call.capacity > limits.max_transfer_size;
-  call.standing = caller.standing;
-  call.registration_refused = step.nic && step.nic->action == vector::NicFault::Action::refuse_registration;
-  if (call.registration_refused) {
-    flight.trap = lab_.nic->fabric().arm({.action = nic::Trap::Action::refuse_registration, .label = adapter_.label()});
-  }
-
-  adapter::CommandT command = command_for(call, buffer, step.deadline);
-  proxy_.enter(flight);
-  const std::size_t index = make_call(call, std::move(command), answer_limit(step.deadline), &flight);
-  // The buffer is the caller's again, and the caller puts it to other use at once.
-  const Content at_return = buffer.snapshot({before});
-  const Content refill = fresh_poison(buffer.watched());
-  buffer.fill(refill);
-  const auto guard_damage = buffer.guard_damage();
-  buffer.mend_guards();
-  proxy_.leave(flight);
-  if (call.registration_refused) lab_.nic->fabric().release(flight.trap.exchange(0));
-  const auto audit = put ? std::optional(upstream_.audit(flight.key)) : std::nullopt;
+std::size_t ClientCase::call_through_proxy(const Call& call, adapter::CommandT command, bool deadline,
+                                           PendingRequest* pending) {
+  if (pending != nullptr) proxy_.enter(*pending);
+  const std::size_t index = make_call(call, std::move(command), answer_limit(deadline), pending);
+  if (pending != nullptr) proxy_.leave(*pending);
   recorder_.with([&](trace::Trace& trace) {
-    Call& record = trace.calls[index];
-    record.at_return = at_return;
-    record.refill = refill;
-    record.guard_damage = guard_damage;
-    record.audit = audit;
+    auto& result = trace.calls[index].result;
+    if (!trace.calls[index].completed() || result->delivered.size() == call.reads.size()) return;
+    const std::size_t given = std::exchange(result, std::nullopt)->delivered.size();
+    throw io::Error(fmt::format("the adapter gave {} values in \"delivered\" for {} reads", given, call.reads.size()));
   });
-  name_outcomes(flight, index);
-  {
-    const std::lock_guard lock(mutex_);
-    caller.user = index;
+  return index;
+}
+
+std::optional<ClientCase::Progress> ClientCase::progress_of(const PendingRequest& pending) {
+  const std::lock_guard lock(mutex_);
+  const auto found = progress_.find(&pending);
+  return found == progress_.end() ? std::nullopt : std::optional(found->second);
+}
+
+void ClientCase::add_queue(Queue queue) {
+  const std::lock_guard lock(mutex_);
+  queues_.push_back(std::move(queue));
+}
+
+ClientCase::Queue& ClientCase::queue_called(const std::string& label) {
+  const std::lock_guard lock(mutex_);
+  const auto queue = std::find_if(queues_.rbegin(), queues_.rend(), [&](Queue& one) { return one.label == label; });
+  if (queue == queues_.rend()) throw Skip(fmt::format("\"{}\" opened no queue", label), true);
+  return *queue;
+}
+
+std::size_t ClientCase::close_queue(Queue& queue, PendingRequest* pending) {
+  adapter::CommandT command;
+  command.close_queue = std::make_unique<adapter::CloseQueueT>();
+  command.close_queue->queue = queue.progress.command;
+  queue.open = false;
+  const Call call{.step = pending != nullptr ? pending->label : "",
+                  .kind = Call::Kind::close_queue,
+                  .key = queue.opening.key,
+                  .objects = queue.opening.objects,
+                  .opening = queue.progress.call};
+  return call_through_proxy(call, std::move(command), false, pending);
+}
+
+void ClientCase::set_link(unsigned device, bool up, bool silent) {
+  lab_.nic->fabric().set_link(device, up, adapter_.label(), silent);
+  const std::lock_guard lock(mutex_);
+  if (up) {
+    links_down_.erase(device);
+  } else {
+    links_down_.insert(device);
   }
-  skip_if_past_limits(index);
-}
-
-// Such a call is still made, since a client that takes it has to get it right.
-void ClientCase::skip_if_past_limits(std::size_t index) {
-  recorder_.with([&](const trace::Trace& trace) {
-    const Call& call = trace.calls[index];
-    if (!call.result || call.completed()) return;
-    if (call.too_large) throw Skip("the buffer is larger than the client's max_transfer_size");
-    const auto is_own = [&](const trace::Exchange& asked) {
-      return asked.step == call.step && asked.sent > call.began;
-    };
-    if (call.has_small_parts() && std::ranges::none_of(trace.asked, is_own))
-      throw Skip("the client refused a part size below S3's 5 MiB: its adapter can declare min_part_size");
+  recorder_.with([&](trace::Trace& trace) {
+    for (Call& call : trace.calls) call.link_down = call.link_down || (call.ended == trace::never && !up);
   });
 }
 
-void ClientCase::name_outcomes(PendingRequest& flight, std::size_t index) {
-  recorder_.with([&](const trace::Trace& trace) {
-    const Call& call = trace.calls[index];
-    std::set<wire::Outcome> seen;
-    bool in_form = case_.form == vector::Form::text;
-    for (const trace::Exchange& exchange : trace.asked) {
-      if (exchange.step == call.step && exchange.sent > call.began &&
-          exchange.request.headers.has(wire::token_header)) {
-        seen.insert(wire::outcome_of(exchange.response));
-        in_form = in_form || wire::token_of(exchange.request).is_ow1();
-      }
-    }
-    flight.outcomes.insert(call.result ? call.result->outcome : "failed");
-    if (call.completed()) {
-      flight.outcomes.insert(!seen.contains(wire::Outcome::rdma) ? "http" : in_form ? "rdma" : "text");
-      return;
-    }
-    flight.outcomes.insert("failed");
-    if (seen.contains(wire::Outcome::declined) || seen.contains(wire::Outcome::ignored))
-      flight.outcomes.insert("declined");
-    if (seen.contains(wire::Outcome::busy)) flight.outcomes.insert("busy");
-  });
+void ClientCase::use_credentials(const wire::Credentials& credentials) {
+  adapter::CommandT command;
+  command.credentials = std::make_unique<adapter::CredentialsT>();
+  command.credentials->access_key = credentials.access_key;
+  command.credentials->secret_key = credentials.secret_key;
+  if (*adapter_.await(adapter_.send(std::move(command)), adapter_.patience()).outcome != adapter::Outcome::completed) {
+    throw io::Error("the adapter declares \"credentials\", and did not take them");
+  }
 }
 
-void ClientCase::await_release(PendingRequest& flight) {
-  if (flight.pauses()) io::poll_until(lab_.answer_deadline(), [&] { return !proxy_.carrying(flight); });
+void ClientCase::rotate_credentials(const wire::Credentials& credentials) {
+  rotated_ = true;
+  use_credentials(credentials);
+  proxy_.rotate(credentials);
+}
+
+void ClientCase::wind_down() {
+  for (Queue& queue : queues_) {
+    if (queue.open && !adapter_.broken()) close_queue(queue, nullptr);
+  }
+  if (builtin_server_ != nullptr)
+    recorder_.with([&](trace::Trace& trace) { trace.ring_faults = builtin_server_->ring_faults(); });
+}
+
+void ClientCase::await_release(PendingRequest& pending) {
+  if (pending.pauses()) io::poll_until(lab_.answer_deadline(), [&] { return !proxy_.carrying(pending); });
 }
 
 void ClientCase::conclude() {
@@ -321,7 +215,8 @@ void ClientCase::conclude() {
   }
   for (const auto& entry : case_.vector->expect) {
     if (!entry.second.front().starts_with("fence-")) continue;
-    for (PendingRequest* flight : flights(entry.first)) flight->outcomes.merge(fence_outcomes(so_far, entry.first));
+    for (PendingRequest* pending : requests_of(entry.first))
+      pending->outcomes.merge(fence_outcomes(so_far, entry.first));
   }
   auto accesses = recorder_.accesses();
   recorder_.with([&](trace::Trace& trace) {
@@ -344,10 +239,9 @@ void ClientCase::conclude() {
   }
 }
 
-std::vector<std::string> ClientCase::usual_outcomes(const Step& step) const {
-  const bool troubled = !step.faults.empty() || step.nic || step.label == "warm-up";
-  if (step.verb == Verb::open || step.verb == Verb::close) return {troubled ? "any" : "completed"};
-  return {troubled ? "any" : "rdma"};
+std::vector<std::string> ClientCase::usual_outcomes(const RequestStep& step) const {
+  if (step.faults.any() || step.label == "warm-up") return {"any"};
+  return {step.usual_client_outcome()};
 }
 
 bool ClientCase::opts_out(const std::set<std::string>& outcomes) const {

@@ -11,7 +11,6 @@
 
 namespace objwire::run {
 
-using vector::Step;
 using vector::WindowSpec;
 using Flaw = WindowSpec::Flaw;
 
@@ -73,27 +72,12 @@ control::BodyUnion answer_in(const std::optional<trace::Response>& response) {
              true);
 }
 
-trace::Request worded(const Step& step, const std::string& table, std::string_view instance) {
-  using Hash = vector::ExtensionSpec::Hash;
-  const vector::ExtensionSpec& spec = step.extension;
-  std::string body = wire::message_from_json(spec.wording.message(table), spec.wording.later_fields).str();
-  body.replace(4, spec.identifier.size(), spec.identifier);
-  body.resize(spec.length.value_or(body.size()));
-  trace::Request request = wire::control_request(trace::Content(body), instance);
-  if (spec.hash != Hash::right) {
-    request.headers.set(wire::payload_hash_header,
-                        std::string(spec.hash == Hash::of_other_body ? wire::empty_hash : wire::unsigned_payload));
-  }
-  return request;
-}
+}  // namespace
 
-// An empty value removes the header.
 void override_headers(trace::Request& request, const trace::Headers& headers) {
   for (const auto& [name, value] : headers.fields)
     value.empty() ? request.headers.erase(name) : request.headers.set(name, value);
 }
-
-}  // namespace
 
 std::set<std::string> outcomes_of(const std::optional<trace::Response>& response) {
   using control::ErrorCode;
@@ -128,30 +112,30 @@ SessionChannel::~SessionChannel() {
   }
 }
 
-std::optional<trace::Response> SessionChannel::ask(trace::Request request, const Step& step) {
-  upstream_.sign(request, step.signing);
+std::optional<trace::Response> SessionChannel::ask(trace::Request request, const std::string& label,
+                                                   trace::Signing signing) {
+  upstream_.sign(request, signing);
   const bool may_hang_up = request.body.size() > wire::largest_message;
-  const std::size_t index =
-      upstream_.open({.step = step.label, .request = std::move(request), .signing = step.signing});
+  const std::size_t index = upstream_.open({.step = label, .request = std::move(request), .signing = signing});
   if (may_hang_up) upstream_.abandon(index);
   return upstream_.send(index);
 }
 
 SessionChannel::Session& SessionChannel::open_session() {
-  const auto response = ask(hello_request(), {});
+  const auto response = ask(hello_request());
   const control::BodyUnion answer = answer_in(response);
   if (answer.AsWelcome() == nullptr) give_up("Hello", response);
   return sessions_.emplace_back(*answer.AsWelcome());
 }
 
-SessionChannel::Session& SessionChannel::session_for(const Step& step) {
-  const vector::ExtensionSpec& spec = step.extension;
+SessionChannel::Session& SessionChannel::session_for(const TokenOptions& options) {
+  const vector::TokenSpec& spec = options.token;
   if (!spec.session.empty()) {
     if (!named_sessions_.contains(spec.session))
       throw Skip(fmt::format("\"{}\" opened no session", spec.session), true);
     return *named_sessions_[spec.session];
   }
-  if (!spec.connection.empty()) return *connection_for(step).session;
+  if (!spec.connection.empty()) return *connection_for(options).session;
   if (usual_ == nullptr) usual_ = &open_session();
   return *usual_;
 }
@@ -176,21 +160,21 @@ SessionChannel::Connection& SessionChannel::prepare_connection(Session& session,
 }
 
 // Transfers share a connection, except those whose trouble would block or close it.
-SessionChannel::Connection& SessionChannel::connection_for(const Step& step) {
-  if (const std::string& label = step.extension.connection; !label.empty()) {
+SessionChannel::Connection& SessionChannel::connection_for(const TokenOptions& options) {
+  if (const std::string& label = options.token.connection; !label.empty()) {
     if (!named_connections_.contains(label)) throw Skip(fmt::format("\"{}\" opened no connection", label), true);
     return *named_connections_[label];
   }
-  Session* session = &session_for(step);
-  const bool shared = !step.nic && !step.reading.alone && step.window.flaw == Flaw::none;
+  Session* session = &session_for(options);
+  const bool shared = !options.dedicated_connection && options.window.flaw == Flaw::none;
   for (Connection& known : connections_) {
-    if (shared && known.shared && known.session == session && same_way(known.spec, step.window)) return known;
+    if (shared && known.shared && known.session == session && same_way(known.spec, options.window)) return known;
   }
   if (std::ranges::count(connections_, session, &Connection::session) >= session->welcome.limits->max_connections) {
     session = usual_ = &open_session();
   }
-  Connection& made = prepare_connection(*session, step.window);
-  const auto response = ask(request_for(made.connect, session->welcome.instance), {});
+  Connection& made = prepare_connection(*session, options.window);
+  const auto response = ask(request_for(made.connect, session->welcome.instance));
   made.complete(&made.connect, answer_in(response).AsConnected());
   if (made.number == 0) give_up("Connect", response);
   made.shared = shared;
@@ -204,76 +188,74 @@ const wire::QueuePairAddress& SessionChannel::target_for(const WindowSpec& spec)
   return targets_.emplace_back(spec, DcEnd(lab_, spec)).end.address;
 }
 
-SessionChannel::Minted SessionChannel::mint(const std::vector<trace::Segment>& segments, const Step& step,
+SessionChannel::Minted SessionChannel::mint(const std::vector<trace::Segment>& segments, const TokenOptions& options,
                                             std::string content_md5) {
-  const vector::ExtensionSpec& spec = step.extension;
+  const vector::TokenSpec& spec = options.token;
   const std::lock_guard lock(mutex_);
-  const bool put = step.verb == Step::Verb::put;
-  wire::Token token{.segments = segments, .direction = put ? wire::Direction::put : wire::Direction::get};
-  const Connection* connection = form_ == vector::Form::rc ? &connection_for(step) : nullptr;
-  Session& session = connection != nullptr && spec.session.empty() ? *connection->session : session_for(step);
+  wire::Token token{.segments = segments, .direction = options.for_put ? wire::Direction::put : wire::Direction::get};
+  const Connection* connection = form_ == vector::Form::rc ? &connection_for(options) : nullptr;
+  Session& session = connection != nullptr && spec.session.empty() ? *connection->session : session_for(options);
   if (connection != nullptr) {
     token.connection = connection->number;
   } else {
-    token.dc = target_for(step.window);
+    token.dc = target_for(options.window);
   }
   token.session = session.welcome.session;
   token.sequence =
       spec.past_window ? session.welcome.limits->replay_window + *spec.past_window : ++session.last_sequence;
   token.content_md5 = std::move(content_md5);
   std::string text = wire::to_ow1(token);
-  if (spec.wording.patch != "{}" || spec.wording.later_fields) {
-    text = wire::ow1_from_json(spec.wording.applied_to(wire::to_json(token)), spec.wording.later_fields);
+  if (spec.ow1.changes_anything()) {
+    text = wire::ow1_from_json(spec.ow1.applied_to(wire::to_json(token)), spec.ow1.later_fields);
   }
-  return {reworded(text, step.token), connection != nullptr ? connection->queue_pair_number : token.dc->number,
+  return {reworded(text, spec.edit), connection != nullptr ? connection->queue_pair_number : token.dc->number,
           wire::parse_token(text).token.value_or(token).sequence, &session.welcome};
 }
 
-std::uint32_t SessionChannel::max_queues(const Step& step) {
+std::uint32_t SessionChannel::max_queues(const TokenOptions& options) {
   const std::lock_guard lock(mutex_);
-  return session_for(step).welcome.limits->max_queues;
+  return session_for(options).welcome.limits->max_queues;
 }
 
 std::uint32_t SessionChannel::offer(trace::Request& request, const std::vector<trace::Segment>& segments,
-                                    const Step& step) {
+                                    const TokenOptions& options) {
   std::string content_md5;
-  if (step.verb == Step::Verb::put && step.extension.guard) {
+  if (options.for_put && options.token.guard) {
     content_md5 = wire::from_base64(request.headers.get("content-md5").value_or("")).value_or("");
     request.headers.set("Content-MD5", std::string(wire::put_guard));
   }
-  const Minted token = mint(segments, step, content_md5);
+  const Minted token = mint(segments, options, content_md5);
   request.headers.add(std::string(wire::token_header), token.text);
-  const auto instance = step.headers.get(wire::instance_header);
-  override_headers(request, {{{std::string(wire::instance_header), instance.value_or(token.welcome->instance)}}});
+  const std::string instance = options.instance.value_or(token.welcome->instance);
+  override_headers(request, {{{std::string(wire::instance_header), instance}}});
   return token.target;
 }
 
-std::set<std::string> SessionChannel::control(const Step& step) {
-  const vector::ExtensionSpec& spec = step.extension;
-  const std::string& type = spec.wording.type;
+std::set<std::string> SessionChannel::send_message(const std::string& label, const std::string& type,
+                                                   const TokenOptions& options, const Encode& encode) {
+  const vector::TokenSpec& spec = options.token;
   std::unique_lock lock(mutex_);
   // Even before a Hello, so that the trace shows that the server has extensions.
-  Session& session = session_for(step);
+  Session& session = session_for(options);
   const std::string& name = session.welcome.session;
-  Connection* made = type == "Connect" ? &prepare_connection(session, step.window) : nullptr;
+  Connection* made = type == "Connect" ? &prepare_connection(session, options.window) : nullptr;
   std::string table = "{}";
   if (type == "Hello") table = plain_hello;
   if (type == "Fence") table = fmt::format(R"({{"session":"{}","wait_ms":2000}})", name);
   if (type == "CloseQueue") table = fmt::format(R"({{"session":"{}"}})", name);
   if (type == "Disconnect")
     table = fmt::format(R"({{"session":"{}","connection":{}}})", name,
-                        spec.connection.empty() ? 0 : connection_for(step).number);
+                        spec.connection.empty() ? 0 : connection_for(options).number);
   if (made != nullptr) table = wire::to_json(wire::make_body(made->connect));
-  trace::Request request = worded(step, table, type == "Hello" ? "" : session.welcome.instance);
-  override_headers(request, step.headers);
+  const trace::Request request = encode(table, type == "Hello" ? "" : session.welcome.instance);
 
   lock.unlock();
-  const auto response = ask(request, step);
+  const auto response = ask(request, label, spec.signing);
   lock.lock();
   const control::BodyUnion answer = answer_in(response);
-  if (answer.AsWelcome() != nullptr) named_sessions_[step.label] = &sessions_.emplace_back(*answer.AsWelcome());
+  if (answer.AsWelcome() != nullptr) named_sessions_[label] = &sessions_.emplace_back(*answer.AsWelcome());
   if (made != nullptr) made->complete(wire::parse_message(request.body).body.AsConnect(), answer.AsConnected());
-  if (made != nullptr && made->number != 0) named_connections_[step.label] = made;
+  if (made != nullptr && made->number != 0) named_connections_[label] = made;
   return outcomes_of(response);
 }
 

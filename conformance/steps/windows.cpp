@@ -10,8 +10,8 @@ constexpr std::uint64_t pool_size = 16 << 20;
 
 }  // namespace
 
-std::vector<trace::Segment> OwnWindow::split(const std::vector<std::uint64_t>& lengths,
-                                             const std::shared_ptr<io::Device>& device) {
+std::vector<trace::Segment> OfferedWindow::split(const std::vector<std::uint64_t>& lengths,
+                                                 const std::shared_ptr<io::Device>& device) {
   if (lengths.empty() || !device) return {segment};
   std::vector<trace::Segment> segments;
   std::uint64_t offset = 0;
@@ -26,8 +26,8 @@ std::vector<trace::Segment> OwnWindow::split(const std::vector<std::uint64_t>& l
   return segments;
 }
 
-OwnWindow& Windows::from_pool(const std::shared_ptr<io::Device>& device, std::uint64_t size,
-                              const trace::Content& guard) {
+OfferedWindow& Windows::from_pool(const std::shared_ptr<io::Device>& device, std::uint64_t size,
+                                  const trace::Content& guard) {
   if (!pool_) {
     pool_ = std::make_shared<io::Mapping>(pool_size);
     pool_region_ = std::make_shared<io::Region>(device, pool_->data(), pool_size, io::RemoteAccess::both);
@@ -40,12 +40,12 @@ OwnWindow& Windows::from_pool(const std::shared_ptr<io::Device>& device, std::ui
                                trace::Segment{whole.address + offset, size, whole.rkey});
 }
 
-OwnWindow& Windows::make(const vector::WindowSpec& spec, const std::shared_ptr<io::Device>& device, bool for_put,
-                         std::uint64_t size, std::uint64_t payload, const trace::Content& guard) {
+OfferedWindow& Windows::make(const vector::WindowSpec& spec, const std::shared_ptr<io::Device>& device, bool for_put,
+                             std::uint64_t size, std::uint64_t payload, const trace::Content& guard) {
   if (spec.pooled && device) return from_pool(device, size, guard);
   const auto memory = std::make_shared<io::Mapping>(size + 3 * page);
   char* data = memory->data() + page + (spec.address ? *spec.address % page : spec.misalign);
-  OwnWindow& window = windows_.emplace_back(
+  OfferedWindow& window = windows_.emplace_back(
       memory, nullptr, Buffer(data, size, Buffer::worth_watching(size, payload), guard), trace::Segment{0, size, 0});
   if (!device) return window;
 

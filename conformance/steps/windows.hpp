@@ -6,10 +6,11 @@
 #include "callers/buffer.hpp"
 #include "io/mapping.hpp"
 #include "lab/lab.hpp"
+#include "vector/window.hpp"
 
 namespace objwire::run {
 
-struct OwnWindow {
+struct OfferedWindow {
   std::shared_ptr<io::Mapping> memory;
   std::shared_ptr<io::Region> region;  // Null once revoked.
   Buffer buffer;
@@ -26,14 +27,14 @@ struct OwnWindow {
 class Windows {
  public:
   /// `device` is null if there is no fabric. `payload` is how much the server is meant to move.
-  OwnWindow& make(const vector::WindowSpec& spec, const std::shared_ptr<io::Device>& device, bool for_put,
-                  std::uint64_t size, std::uint64_t payload, const trace::Content& guard);
-  std::list<OwnWindow>& all() { return windows_; }
+  OfferedWindow& make(const vector::WindowSpec& spec, const std::shared_ptr<io::Device>& device, bool for_put,
+                      std::uint64_t size, std::uint64_t payload, const trace::Content& guard);
+  std::list<OfferedWindow>& all() { return windows_; }
 
  private:
-  OwnWindow& from_pool(const std::shared_ptr<io::Device>& device, std::uint64_t size, const trace::Content& guard);
+  OfferedWindow& from_pool(const std::shared_ptr<io::Device>& device, std::uint64_t size, const trace::Content& guard);
 
-  std::list<OwnWindow> windows_;
+  std::list<OfferedWindow> windows_;
   std::shared_ptr<io::Mapping> pool_;
   std::shared_ptr<io::Region> pool_region_;
   std::uint64_t pool_used_ = 0;

@@ -20,6 +20,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(objwire-tests main.cpp ${sources})
 target_link_libraries(objwire-tests PRIVATE suite_parsers doctest::doctest nlohmann_json::nlohmann_json)
 target_compile_definitions(objwire-tests PRIVATE OBJWIRE_CODEC_VECTORS="${OBJWIRE_ROOT}/vectors/codec")
+target_compile_definitions(objwire-tests PRIVATE OBJWIRE_VECTORS="${OBJWIRE_ROOT}/vectors")
 target_compile_options(objwire-tests PRIVATE -O0)
 
 function(suite_test name)

@@ -104,10 +104,9 @@ void Reader::read(const std::string& field, std::int64_t& value) {
 }
 
 void Reader::read(const std::string& field, unsigned& value) {
-  constexpr std::int64_t largest = 100000;
   std::int64_t wide = value;
   read(field, wide);
-  if (wide < 0 || wide > largest) fail(fmt::format("\"{}\" must be from 0 to {}", field, largest), field);
+  if (wide < 0 || wide > largest_count) fail(fmt::format("\"{}\" must be from 0 to {}", field, largest_count), field);
   value = static_cast<unsigned>(wide);
 }
 

@@ -15,6 +15,9 @@ namespace objwire::vector {
 
 class Reader;
 
+/// The most that a field of type `unsigned` may hold.
+inline constexpr std::int64_t largest_count = 100000;
+
 /// A JSON file as people write it: it may have a byte order mark and comments. It must outlive its readers.
 class Document {
  public:
@@ -58,14 +61,8 @@ class Reader {
   /// A string or number as text; or each of a list of them.
   std::vector<std::string> words(const std::string& field, bool may_be_list);
 
-  /// The position of the field's text among `names`, as an enumerator.
-  template <class Enum>
-  void choose(const std::string& field, Enum& value, const std::vector<std::string>& names) {
-    std::optional<std::string> text;
-    read(field, text);
-    if (text) value = static_cast<Enum>(position(field, *text, names));
-  }
   void choose(const std::string& field, std::string& value, const std::vector<std::string>& names);
+  /// The position of the field's text among `names`.
   std::size_t position(const std::string& field, const std::string& text, const std::vector<std::string>& names) const;
 
   Reader object(const std::string& field);

@@ -7,6 +7,7 @@
 #include "io/http.hpp"
 #include "io/http_tap.hpp"
 #include "report/text.hpp"
+#include "steps/vector_file.hpp"
 #include "vector/config.hpp"
 #include "vector/implementations.hpp"
 #include "vector/known_failures.hpp"

@@ -7,21 +7,32 @@
 #include "callers/buffer.hpp"
 #include "io/ring.hpp"
 #include "lab/lab.hpp"
-#include "vector/reads.hpp"
+#include "steps/reads.hpp"
 
 namespace objwire::run {
 
-class OwnRing {
+/// The entries that one step writes to a ring, and how it publishes them.
+struct RingPlan {
+  enum class After { nothing, pause, rest, expiry };
+
+  std::vector<ReadSpec> reads;
+  After after = After::nothing;
+  bool publish = true;
+  std::int64_t tail_off_by = 0;
+  bool brief = false;  // No completion is due, so the runner watches only for a quiet period.
+};
+
+class RingWriter {
  public:
   /// `before` is what the window holds. The ring's clock starts now, so OpenQueue goes out afterwards.
-  OwnRing(Lab& lab, const std::shared_ptr<io::Device>& device, std::uint32_t slots, const Buffer& window,
-          trace::Content before);
+  RingWriter(Lab& lab, const std::shared_ptr<io::Device>& device, std::uint32_t slots, const Buffer& window,
+             trace::Content before);
 
   const trace::Segment& place() const { return record_.place; }
 
   /// The entries of one step, and how far they have got.
   struct Job {
-    const vector::ReadingSpec& spec;
+    const RingPlan& spec;
     std::vector<trace::Read> reads;
     std::size_t next = 0;
     std::vector<std::uint64_t> tickets;  // Those that its tails have published.
@@ -31,7 +42,7 @@ class OwnRing {
   /// Goes on until all have completions, or none is to be expected. Returns the name for how that ended.
   std::string finish(Job& job);
   /// Lets the time pass that a step asks for.
-  void await(vector::ReadingSpec::After what);
+  void await(RingPlan::After what);
 
   void note_answer(std::uint32_t lifetime_ms);
   /// A fault is about to strike, or the queue to be closed, so no completion is overdue from now on.

@@ -1,4 +1,4 @@
-#include "steps/own_ring.hpp"
+#include "steps/ring_writer.hpp"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 namespace objwire::run {
 namespace {
 
-using After = vector::ReadingSpec::After;
+using After = RingPlan::After;
 using wire::ReadStatus;
 using wire::RingLayout;
 
@@ -20,8 +20,8 @@ constexpr io::Milliseconds rest_period{400};
 
 }  // namespace
 
-OwnRing::OwnRing(Lab& lab, const std::shared_ptr<io::Device>& device, std::uint32_t slots, const Buffer& window,
-                 trace::Content before)
+RingWriter::RingWriter(Lab& lab, const std::shared_ptr<io::Device>& device, std::uint32_t slots, const Buffer& window,
+                       trace::Content before)
     : lab_(lab), ring_(slots), window_(window), before_(std::move(before)) {
   constexpr std::uint64_t margin = io::Ring::margin;
   const trace::Segment whole =
@@ -30,10 +30,12 @@ OwnRing::OwnRing(Lab& lab, const std::shared_ptr<io::Device>& device, std::uint3
   record_ = {.place = {whole.address + margin, ring_.layout.size(), whole.rkey}, .slots = slots, .own = true};
 }
 
-std::int64_t OwnRing::now_ms() const { return std::chrono::ceil<io::Milliseconds>(io::Clock::now() - born_).count(); }
+std::int64_t RingWriter::now_ms() const {
+  return std::chrono::ceil<io::Milliseconds>(io::Clock::now() - born_).count();
+}
 
 // Reads that share bytes take turns, so that each one's destination can be told.
-bool OwnRing::has_room(const trace::Read& read) const {
+bool RingWriter::has_room(const trace::Read& read) const {
   const std::uint64_t ticket = record_.entries.size();
   if (ticket >= record_.slots && waiting_.contains(ticket - record_.slots)) return false;
   return !wire::has_destination(read, window_.size()) || std::ranges::none_of(waiting_, [&](std::uint64_t other) {
@@ -43,14 +45,14 @@ bool OwnRing::has_room(const trace::Read& read) const {
   });
 }
 
-void OwnRing::write(const trace::Read& read, std::int64_t ticket_off_by, trace::Stamp now) {
+void RingWriter::write(const trace::Read& read, std::int64_t ticket_off_by, trace::Stamp now) {
   const std::uint64_t ticket = record_.entries.size();
   ring_.write(ticket, {read, ticket + ticket_off_by});
   record_.entries.push_back({.read = read, .ticket_off_by = ticket_off_by, .written = now});
   waiting_.insert(ticket);
 }
 
-void OwnRing::publish(Job& job) {
+void RingWriter::publish(Job& job) {
   const std::uint64_t written = record_.entries.size();
   // Without End, nothing shows that the server has read the bad tail, and a good one would hide it.
   if (!job.spec.publish || published_ == written || (record_.bad_tail != trace::never && record_.end == 0)) return;
@@ -68,12 +70,12 @@ void OwnRing::publish(Job& job) {
   ring_.store_tail(tail_ = tail);
 }
 
-void OwnRing::start(Job& job) {
+void RingWriter::start(Job& job) {
   const std::lock_guard lock(mutex_);
   collect();
   const trace::Stamp now = lab_.stamp();
   std::size_t number = 0;
-  for (const vector::ReadSpec& spec : job.spec.reads) {
+  for (const ReadSpec& spec : job.spec.reads) {
     for (number += spec.count; job.next < number && has_room(job.reads[job.next]); ++job.next)
       write(job.reads[job.next], spec.ticket_off_by, now);
     if (job.next < number) break;
@@ -81,7 +83,7 @@ void OwnRing::start(Job& job) {
   if (!waiting_.empty()) publish(job);
 }
 
-void OwnRing::collect() {
+void RingWriter::collect() {
   const std::int64_t now = now_ms();
   if (record_.end == 0 && ring_.end() != 0) record_.end_ms = now_ms();
   if (record_.end_ms != 0) record_.end = ring_.end();
@@ -106,7 +108,7 @@ void OwnRing::collect() {
   });
 }
 
-std::string OwnRing::finish(Job& job) {
+std::string RingWriter::finish(Job& job) {
   if (job.spec.tail_off_by != 0) await_end(end_limit_ms);
   const auto unfinished = [&] {
     return std::ranges::count_if(job.tickets, [&](auto ticket) { return waiting_.contains(ticket); });
@@ -135,14 +137,14 @@ std::string OwnRing::finish(Job& job) {
   return failed ? "busy" : "rdma";
 }
 
-void OwnRing::await_end(int milliseconds) {
+void RingWriter::await_end(int milliseconds) {
   io::poll_until(io::after(lab_.scaled(milliseconds)), [&] { return ring_.end() != 0; });
   const std::lock_guard lock(mutex_);
   collect();
   record_.end_awaited = !excused_;
 }
 
-void OwnRing::await(After what) {
+void RingWriter::await(After what) {
   if (what == After::pause || what == After::rest) io::pause_for(idle_after);
   if (what == After::rest) {
     const std::int64_t began = now_ms();
@@ -162,29 +164,29 @@ void OwnRing::await(After what) {
   await_end(end_limit_ms / 2);
 }
 
-void OwnRing::note_answer(std::uint32_t lifetime_ms) {
+void RingWriter::note_answer(std::uint32_t lifetime_ms) {
   const std::lock_guard lock(mutex_);
   record_.answered_ms = now_ms();
   lifetime_ms_ = lifetime_ms;
 }
 
-void OwnRing::excuse() {
+void RingWriter::excuse() {
   const std::lock_guard lock(mutex_);
   excused_ = true;
 }
 
-void OwnRing::note_closed() {
+void RingWriter::note_closed() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
 }
 
-void OwnRing::revoke() {
+void RingWriter::revoke() {
   const std::lock_guard lock(mutex_);
   region_.reset();
   excused_ = closed_ = true;
 }
 
-std::optional<std::string> OwnRing::damage() const {
+std::optional<std::string> RingWriter::damage() const {
   constexpr std::uint64_t margin = io::Ring::margin;
   const RingLayout& layout = ring_.layout;
   const std::string seen(ring_.data() - margin, layout.size() + 2 * margin);
@@ -207,7 +209,7 @@ std::optional<std::string> OwnRing::damage() const {
   return describe_difference(trace::Content(seen), trace::Content(expected), -static_cast<std::int64_t>(margin));
 }
 
-trace::Ring OwnRing::conclude() {
+trace::Ring RingWriter::conclude() {
   const std::lock_guard lock(mutex_);
   collect();
   record_.damage = damage();

@@ -1,0 +1,33 @@
+#include "steps/needs.hpp"
+
+#include "steps/step.hpp"
+
+namespace objwire::run {
+
+void Needs::add_window(const vector::WindowSpec& window) {
+  constexpr std::uint64_t largest_pinned = 256 << 20;
+  if (window.size > largest_pinned) lab.push_back({LabNeed::Kind::nic_controls});
+  lab.push_back({LabNeed::Kind::device, window.device});
+  if (window.ipv6) lab.push_back({LabNeed::Kind::ipv6_gid, window.device});
+  if (window.flaw != vector::WindowSpec::Flaw::none) breaks_transfer = true;
+}
+
+Needs needs_of(const vector::Vector& vector, std::uint64_t size) {
+  Needs needs;
+  DryRun so_far{vector, size};
+  add_needs_of(vector.steps, needs, so_far);
+  for (const auto& [key, sent] : so_far.parts) {
+    if (!sent.empty() && *sent.rbegin() != sent.size()) needs.s3_features.insert({S3Feature::Kind::sparse_parts});
+  }
+  // No range selects an empty object.
+  if (so_far.has_empty_object && so_far.has_get_without_range) needs.unranged_get = true;
+
+  // What the steps ask of an adapter does not apply when the runner is the client.
+  if (vector.role == vector::Role::server) needs.capabilities.clear();
+  if (vector.forbid_fallback) needs.capabilities.insert("forbid_fallback");
+  if (vector.part_size) needs.capabilities.insert("part_size");
+  needs.capabilities.insert(vector.needs.begin(), vector.needs.end());
+  return needs;
+}
+
+}  // namespace objwire::run

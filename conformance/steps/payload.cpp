@@ -1,0 +1,22 @@
+#include "steps/payload.hpp"
+
+namespace objwire::run {
+
+void PayloadSpec::declare(vector::Fields& fields) {
+  fields.shared("Payload fields", [&] {
+    fields.add("key", key, "The object's key.").not_empty();
+    fields.add("key_per_copy", key_per_copy, "The number of the step's copy is appended to the key.");
+    fields.add("size", size, "The payload's length. By default that is the case's size.")
+        .at_most(vector::largest_payload);
+    fields.add("headers", headers, "More request headers.");
+    fields.choice("checksum", checksum, {"crc32", "crc32c", "crc64nvme", "sha1", "sha256", "md5"},
+                  "The kind of checksum that goes with the payload.");
+  });
+}
+
+void PayloadSpec::add_needs(Needs& needs, DryRun& so_far) const {
+  if (!checksum.empty()) needs.s3_features.insert({S3Feature::Kind::checksum, checksum});
+  if (size == 0U) so_far.has_empty_object = true;
+}
+
+}  // namespace objwire::run

@@ -1,0 +1,42 @@
+#include "vector/faults.hpp"
+
+namespace objwire::vector {
+
+void HttpFault::declare(Fields& fields) {
+  const Names targets{"token", "plain",   "transfer", "create",     "complete",   "any",
+                      "hello", "connect", "fence",    "read-batch", "open-queue", "close-queue"};
+  fields.choice("on", on, targets, "The requests that it applies to.");
+  fields.add("skip", skip, "How many of them are let through first.");
+  fields.add("times", times, "How many of them it then applies to. By default it applies to all.");
+  fields.choice("request", request, {"forward", "strip-token", "answer", "stall", "drop", "duplicate"},
+                "What happens to the request. With `answer`, the proxy responds in the server's place.");
+  fields.add("status", status, "Replaces the response's status.").at_most(999);
+  fields.add("code", code, "The S3 error code of the response.");
+  fields.add("set", set, "Headers to set in the response.");
+  fields.add("remove", remove, "Headers to remove from the response.");
+  fields.add("body", body, "The response gets a body of this length.").at_most(largest_payload);
+  fields.add("count_off_by", count_off_by, "Is added to the byte count in the response.");
+  fields.add("add_checksum", add_checksum, "A response with status 200 gets the stored object's CRC32 checksum.");
+  fields.choice("response", response, {"send", "stall", "drop", "cut", "garbage"},
+                "What happens to the response. With `cut`, half of it is sent.");
+  const Names errors{"malformed", "unsupported", "unknown-session", "over-limit",
+                     "spent",     "expired",     "connection-lost", "fenced"};
+  fields.choice("error", error, errors, "A typed error that replaces the response.");
+  fields.object("message", message, "A control message that replaces the response.");
+}
+
+void Faults::declare(Fields& fields) {
+  fields.shared("Fault fields", [&] {
+    fields.choice("nic", nic, {"hold", "hold-last", "delay", "cut", "fail", "refuse-registration"},
+                  "What the emulated NIC does to the transfer. `hold-last` holds only the operation with its last "
+                  "byte, and `refuse-registration` makes the client's memory registration fail.");
+    fields.add("after_bytes", after_bytes, "How many bytes arrive before a `cut`.");
+    fields.objects("faults", http, "What the proxy does to the client's requests. The first that fits applies.")
+        .only(Roles::client_and_pair);
+  });
+  fields.then([this](Reader& reader, Scope&) {
+    if (!nic && reader.has("after_bytes")) reader.fail("\"after_bytes\" needs \"nic\" beside it", "after_bytes");
+  });
+}
+
+}  // namespace objwire::vector
