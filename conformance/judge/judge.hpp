@@ -21,6 +21,8 @@ struct Finding {
   /// damage that was found in or beside its memory when the case had ended.
   std::vector<trace::Stamp> events;
   bool also_without_token = false;  // The server has this fault over plain HTTP too.
+  bool wants_plain_comparison = false;  // The trace's `plain_faults` could change `also_without_token`.
+  bool is_crash_or_hang = false;
 
   /// Whether it makes the peer not conformant.
   bool fails() const { return rule->must && !also_without_token; }

@@ -15,11 +15,13 @@ namespace {
 // the cases of one vector, the shortest id has the smallest payload.
 auto example_order(const Occurrence& occurrence) {
   const run::CaseResult& result = *occurrence.result;
-  return std::tuple(occurrence.known.has_value(), !occurrence.is_first(), run::form_of(result), !result.mandatory,
-                    result.vector->all_steps().size(), result.id.size());
+  return std::tuple(!occurrence.finding->fails(), occurrence.known.has_value(), !occurrence.is_first(), run::form_of(result), !result.mandatory,
+                    result.vector->step_count, result.id.size());
 }
 
 }  // namespace
+
+bool Breach::fails() const { return example().finding->fails(); }
 
 std::vector<std::string> Breach::case_ids() const {
   std::vector<std::string> ids;
@@ -42,7 +44,7 @@ std::vector<Breach> breaches(const run::RunResult& run) {
       const judge::Rule* rule = finding.rule;
       Occurrence occurrence{&result, &finding};
       const auto listed = run.known_rules.find(rule->id);
-      if (rule->must) occurrence.known = listed == run.known_rules.end() ? result.known_failure : listed->second;
+      if (finding.fails()) occurrence.known = listed == run.known_rules.end() ? result.known_failure : listed->second;
       by_rule.try_emplace({rule->rank(), rule}, rule).first->second.occurrences.push_back(occurrence);
     }
   }
@@ -51,6 +53,7 @@ std::vector<Breach> breaches(const run::RunResult& run) {
     std::ranges::stable_sort(entry.second.occurrences, {}, example_order);
     sorted.push_back(std::move(entry.second));
   }
+  std::ranges::stable_partition(sorted, &Breach::fails);
   return sorted;
 }
 

@@ -28,6 +28,8 @@ struct Breach {
   std::vector<Occurrence> occurrences;  // The smallest comes first, but a known failure after any other.
 
   const Occurrence& example() const { return occurrences.front(); }
+  /// Whether it makes the peer not conformant.
+  bool fails() const;
   bool is_known() const { return example().known.has_value(); }
   /// The ids of its cases, the example's first.
   std::vector<std::string> case_ids() const;

@@ -102,15 +102,15 @@ std::string other_cases(const Breach& breach) {
                      counted(breach.occurrences.size() - 1, "more case"), rows);
 }
 
-std::string class_badge(const judge::Rule& rule) {
-  if (!rule.must) return badge("warn", "warning: " + in_words(rule.rule_class));
+std::string class_badge(const judge::Rule& rule, bool fails) {
+  if (!fails) return badge("warn", "warning: " + in_words(rule.rule_class));
   return badge(rule.rule_class == "data-loss" ? "fail grave" : "fail", in_words(rule.rule_class));
 }
 
 std::string breach_card(const RunResult& run, const Breach& breach, const std::string& anchor,
                         const std::string& program) {
   const judge::Rule& rule = *breach.rule;
-  std::string badges = class_badge(rule) + badge("side", rule.role + " at fault");
+  std::string badges = class_badge(rule, breach.fails()) + badge("side", rule.role + " at fault");
   if (!run.watched) badges += badge("side", counted(breach.occurrences.size(), "case"));
   if (breach.is_known()) badges += badge("known", "known");
   std::string advice = "<p class=\"hint\"><b>What to change:</b> " + rule_markup(rule.hint) + "</p>\n";
@@ -119,7 +119,7 @@ std::string breach_card(const RunResult& run, const Breach& breach, const std::s
   return fmt::format(
       "<article id=\"{0}\" class=\"breach {1}\" data-verdict=\"{1}\"><h3>{2} {3}</h3>\n<blockquote>{4}<small>{5} "
       "<code>spec/{6}</code></small></blockquote>\n{7}{8}{9}</article>\n",
-      anchor, rule.must ? "fail" : "warn", rule.id, badges, rule_markup(rule.text), rule_markup(rule.reason), rule.page,
+      anchor, breach.fails() ? "fail" : "warn", rule.id, badges, rule_markup(rule.text), rule_markup(rule.reason), rule.page,
       advice, example(run, breach.example(), program), other_cases(breach));
 }
 
@@ -133,7 +133,7 @@ std::string findings(const RunResult& run, const std::string& program, const std
     const judge::Rule& rule = *breach.rule;
     const std::string anchor = prefix + rule.id;
     index += row(fmt::format("<a href=\"#{}\">{}</a>", anchor, rule.id),
-                 fmt::format("<td>{}</td><td class=\"count\">{}</td><td>{}</td>", class_badge(rule),
+                 fmt::format("<td>{}</td><td class=\"count\">{}</td><td>{}</td>", class_badge(rule, breach.fails()),
                              run.watched ? "" : counted(breach.occurrences.size(), "case"), rule_markup(rule.hint)));
     cards += breach_card(run, breach, anchor, program);
   }

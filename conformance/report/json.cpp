@@ -68,6 +68,8 @@ Json run_json(const run::RunResult& result, const Report& report) {
                 {"data_loss_rules", data_loss_rules(result)},
                 {"undeclared_capabilities", result.undeclared},
                 {"seconds", result.seconds}};
+  for (const auto& [rule, state] : result.rule_states())
+    document["rules"].push_back({{"id", rule->id}, {"state", judge::name(state)}});
   for (const run::OpenLibrary& library : result.libraries)
     document["libraries"].push_back({{"name", library.name}, {"rules", library.rules}});
   for (const std::string_view operation : run::headline_operations)

@@ -27,7 +27,7 @@ std::string list_line(std::string_view name, std::string_view reason) {
 std::string lines_for(const run::RunResult& run, const std::string& prefix) {
   std::string lines;
   for (const Breach& breach : breaches(run)) {
-    if (!breach.rule->must) continue;
+    if (!breach.fails()) continue;
     const std::string seen = fmt::format("Broken in {}, such as {}.", counted(breach.occurrences.size(), "case"),
                                          breach.example().result->id);
     lines += list_line(prefix + breach.rule->id, breach.example().known.value_or(seen));

@@ -43,7 +43,7 @@ std::string findings(const RunResult& run, const std::string& program, std::size
   std::string text;
   for (const Breach& breach : breaches(run)) {
     const judge::Rule& rule = *breach.rule;
-    const char* outcome = breach.is_known() ? "Known failure" : rule.must ? "Failed" : "Warning";
+    const char* outcome = breach.is_known() ? "Known failure" : breach.fails() ? "Failed" : "Warning";
     text += fmt::format("#### {}: {} ({}, {})\n\n> {}\n\n**Hint:** {}\n\n", outcome, rule.id, rule.role,
                         rule.rule_class, rule.text, rule.hint);
     if (const std::string note = breach.plain_http_note(); !note.empty()) text += note + "\n\n";

@@ -36,7 +36,7 @@ Level judge_level(const RunResult& run, std::string_view name, bool broken) {
                                    });
   lacking = lacking || run.stopped || (name == "core" && std::ranges::count(run.forms, "text") == 0);
   for (const CaseResult& result : run.cases) {
-    const auto breaks = [&](auto& finding) { return finding.rule->must && level_of(result, finding.rule) == name; };
+    const auto breaks = [&](auto& finding) { return finding.fails() && level_of(result, finding.rule) == name; };
     if (result.verdict == Verdict::fail) {
       level.failed += std::ranges::any_of(result.findings, breaks) ? 1 : 0;
       continue;

@@ -25,8 +25,9 @@ std::string timeline_text(const std::vector<run::Moment>& timeline) {
   return text;
 }
 
-std::string heading_text(const judge::Rule& rule, std::string_view cases) {
-  return fmt::format("{} {}  [{}] {}, {}\n", rule.must ? "FAIL" : "WARN", cases, rule.id, rule.role, rule.rule_class);
+std::string heading_text(const judge::Finding& finding, std::string_view cases) {
+  const judge::Rule& rule = *finding.rule;
+  return fmt::format("{} {}  [{}] {}, {}\n", finding.fails() ? "FAIL" : "WARN", cases, rule.id, rule.role, rule.rule_class);
 }
 
 std::string rule_text(const judge::Rule& rule) {
@@ -42,7 +43,7 @@ std::string breach_text(const RunResult& run, const Breach& breach, const Report
 
   const std::vector<std::string> others(ids.begin() + 1, ids.end());
   std::string text =
-      heading_text(rule, ids.front() + (others.empty() ? "" : " and " + counted(others.size(), "more case")));
+      heading_text(*breach.example().finding, ids.front() + (others.empty() ? "" : " and " + counted(others.size(), "more case")));
   text += rule_text(rule);
   // The example carries its own label.
   if (const std::string note = breach.plain_http_note(); !note.empty() && !breach.example().finding->also_without_token)
@@ -50,7 +51,7 @@ std::string breach_text(const RunResult& run, const Breach& breach, const Report
   text += evidence_text(run, breach.example(), report.program);
   if (!report.verbose) return text + (others.empty() ? "" : field("also in", some_of(others, 3))) + "\n";
   for (const Occurrence& other : std::span(breach.occurrences).subspan(1))
-    text += "\n" + heading_text(rule, other.result->id) + evidence_text(run, other, report.program);
+    text += "\n" + heading_text(*other.finding, other.result->id) + evidence_text(run, other, report.program);
   return text + "\n";
 }
 
@@ -142,7 +143,7 @@ std::string evidence_text(const RunResult& run, const Occurrence& occurrence, co
 
 std::string case_text(const RunResult& run, const CaseResult& result, const std::string& program) {
   const judge::Finding& first = result.findings.front();
-  std::string text = heading_text(*first.rule, result.id) + rule_text(*first.rule);
+  std::string text = heading_text(first, result.id) + rule_text(*first.rule);
   text += evidence_text(run, {&result, &first, result.known_failure}, program);
   for (const judge::Finding& other : std::span(result.findings).subspan(1)) {
     const std::string label = other.also_without_token ? fmt::format(". {}.", plain_http_label) : "";

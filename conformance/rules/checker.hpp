@@ -20,7 +20,7 @@ struct Ruling {
   std::vector<trace::Stamp> events;  // Those that decide it.
   bool is_symptom = false;
   bool needs_sound_server = false;
-  bool also_without_token = false;
+  std::optional<bool> also_without_token;  // Nothing for a breach that plain HTTP cannot have.
 
   Ruling shown_at(trace::Stamp event) &&;
   Ruling shown_by(const Access* access) &&;
@@ -61,6 +61,8 @@ struct CheckerTerms {
   Evidence needs_to_hold = Evidence::http;
   /// It stays silent about a request or call that breaks one of these rules, which explain the same symptom better.
   std::vector<const Checker*> yields_to;
+  /// Its breach is that the peer crashed or hung, which is certain even if the rest of the trace has gaps.
+  bool crash_or_hang = false;
 };
 
 /// The function is given each request, control request or call in turn, as the side that the rule binds saw it. A rule

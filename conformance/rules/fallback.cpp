@@ -82,10 +82,11 @@ static Ruling check_fall_6(const Model& model, const View& request) {
   const CallView* call = model.facts.call_of(request);
   if (request.s3.operation != Operation::put_object || call == nullptr || call->call.forbid_fallback)
     return no_occasion();
-  const auto welcomed = [&](const Control& control) {
-    return control.welcome() != nullptr && control.view.x.answered < request.x.sent;
-  };
-  const auto replied = [&](const View& earlier) { return earlier.has_reply() && earlier.x.answered < request.x.sent; };
+  // A command is a new process, and knows nothing of earlier calls.
+  const trace::Stamp since = call->call.hidden_buffer ? call->call.began : 0;
+  const auto is_known = [&](const View& earlier) { return since <= earlier.x.sent && earlier.x.answered < request.x.sent; };
+  const auto welcomed = [&](const Control& control) { return control.welcome() != nullptr && is_known(control.view); };
+  const auto replied = [&](const View& earlier) { return earlier.has_reply() && is_known(earlier); };
   const bool is_proven =
       std::ranges::any_of(model.asked.controls, welcomed) || std::ranges::any_of(model.facts.asked, replied);
   if (is_proven || !request.has_token()) return held();

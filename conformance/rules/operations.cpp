@@ -86,7 +86,9 @@ static Ruling check_ops_3(const Model& model, const View& request) {
 const Checker OPS_3({.needs = plain_request, .yields_to = {&SUM_1}}, check_ops_3);
 
 static Ruling check_ops_4(const Model& model, const View& request) {
-  if (request.s3.is_transfer() && !is_named_by_a_call(model, request.s3.key))
+  // A command may read another key of its own accord, for example to learn whether the endpoint takes tokens.
+  const bool is_own_read = request.s3.is_get() && !model.has(caller_buffer);
+  if (request.s3.is_transfer() && !is_own_read && !is_named_by_a_call(model, request.s3.key))
     return broken("no call named this key: {}", wire::printable(request.x.request.target));
   Ruling ruling;
   for (const CallView& call : model.facts.calls) {
@@ -125,7 +127,7 @@ static Ruling check_err_1(const Model&, const View& request) {
   if (request.x.problem) return broken("{}", *request.x.problem);
   return held_if((request.has_token() || request.reading) && request.x.response);
 }
-const Checker ERR_1({.needs = whole_case, .yields_to = {&FEN_4, &QUE_2}}, check_err_1);
+const Checker ERR_1({.needs = whole_case, .yields_to = {&FEN_4, &QUE_2}, .crash_or_hang = true}, check_err_1);
 
 static Ruling check_err_2(const Model& model, const View& request) {
   if (!request.offers_transfer() || !request.by_rdma() || !request.x.window) return no_occasion();
@@ -172,7 +174,7 @@ const Checker ERR_4({.needs = stored_object, .yields_to = {&HEL_6, &OWT_3, &OWT_
 static Ruling check_err_5(const Model&, const CallView& call) {
   return call.call.problem ? broken("{}", *call.call.problem).shown_at(call.call.ended) : held();
 }
-const Checker ERR_5({.needs = calls}, check_err_5);
+const Checker ERR_5({.needs = calls, .crash_or_hang = true}, check_err_5);
 
 static Ruling check_err_6(const Model& model, const CallView& call) {
   if (!call.call.result || (!call.is_get() && !call.is_put())) return no_occasion();

@@ -40,7 +40,7 @@ bool was_left_out(const std::string& glob, const Matrix& matrix, const std::vect
 const judge::Rule* excusing_rule(const CaseResult& result, const std::function<bool(const std::string&)>& is_listed) {
   const judge::Rule* first = nullptr;
   for (const judge::Finding& finding : result.findings) {
-    if (!finding.rule->must) continue;
+    if (!finding.fails()) continue;
     if (!is_listed(finding.rule->id)) return nullptr;
     if (first == nullptr) first = finding.rule;
   }

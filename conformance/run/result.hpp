@@ -28,6 +28,7 @@ struct CaseResult {
   Verdict verdict = Verdict::pass;
   std::string message;                   // For a failure or warning, what was seen; otherwise the reason.
   std::vector<judge::Finding> findings;  // The first is the one that the verdict rests on.
+  std::map<const judge::Rule*, judge::RuleState> states;
   std::vector<Moment> timeline;
   std::set<std::string> variants;
   std::map<std::string, std::string> operations;  // As operations_in() gives them.
@@ -74,7 +75,9 @@ struct RunResult {
   /// "rdma", "failed", "declined" or "untested".
   std::string status_of(std::string_view operation) const;
   std::set<std::string> variants() const;
-  /// The MUSTs of the roles and features under test that no case exercised.
+  /// What the whole run showed of each rule that binds the roles under test, in the specification's order.
+  std::vector<std::pair<const judge::Rule*, judge::RuleState>> rule_states() const;
+  /// The MUSTs of the roles and features under test that were seen neither held nor broken.
   std::vector<std::string> untested_musts() const;
   /// What was mandatory, and was not shown.
   std::vector<std::string> missing() const;

@@ -7,6 +7,7 @@
 
 #include "io/stall_detector.hpp"
 #include "run/case.hpp"
+#include "run/decide.hpp"
 #include "run/saved/writer.hpp"
 #include "run/known_failures.hpp"
 #include "run/survey.hpp"
@@ -25,8 +26,9 @@ constexpr std::size_t most_crashing_vectors = 40;
 constexpr io::Milliseconds shortest_stall{500};
 constexpr int most_stalled_tries = 4;
 
-bool reports(const CaseResult& result, std::string_view rule) {
-  return std::ranges::any_of(result.findings, [&](const judge::Finding& finding) { return finding.rule->id == rule; });
+bool shows_dead_server(const CaseResult& result) {
+  const auto is_such = [](const judge::Finding& one) { return one.is_crash_or_hang && one.rule->role == "server"; };
+  return std::ranges::any_of(result.findings, is_such);
 }
 
 unsigned jobs_for(const Options& options) {
@@ -76,13 +78,13 @@ class Suite {
     static const vector::Vector first_tokens{.id = "survey", .rules = {"ERR-1"}};
     const auto trouble = revive_server();
     if (!trouble || !stopping_) return;
-    const judge::Finding finding{judge::find_rule("ERR-1"), "after one token GET and one token PUT, " + *trouble};
-    survey_result_ = {first_tokens.id, &first_tokens, true, Verdict::fail, finding.seen, {finding}};
+    survey_result_ = {first_tokens.id, &first_tokens, true};
+    add_server_trouble(*survey_result_, *trouble);
   }
 
   RunResult conclude() {
     // A crash that no case reproduced alone still happened.
-    if (first_casualty_ && std::ranges::none_of(results_, [](auto& result) { return reports(result, "ERR-1"); })) {
+    if (first_casualty_ && std::ranges::none_of(results_, shows_dead_server)) {
       results_[first_casualty_->first] = first_casualty_->second;
     }
     for (std::size_t index = 0; index < cases_.size() && stopped_; ++index) {
@@ -169,10 +171,12 @@ class Suite {
       {
         const std::unique_lock alone = take_turn();
         result = once_awake(which, worker);
+        if (result.worth_retrying && lab_.endpoint && !stopping_ && is_busy_while_idle(lab_))
+          stop("the server answers 503 to token requests even while it is idle, as if it had leaked its buffers");
       }
       beside_others = share_turn();
     }
-    const bool suspicious = reports(result, "ERR-1") || result.verdict == Verdict::error || which.vector->disruptive;
+    const bool suspicious = shows_dead_server(result) || result.verdict == Verdict::error || which.vector->disruptive;
     if (!lab_.endpoint || !suspicious || which.skip) {
       if (result.hung) count_loss(result, true);
       return result;
@@ -182,13 +186,13 @@ class Suite {
     const std::unique_lock alone = take_turn();
     if (stopping_) return std::nullopt;
     auto trouble = revive_server();
-    if (!which.exclusive && !stopping_ && cases_.size() > 1 && reports(result, "ERR-1")) {
+    if (!which.exclusive && !stopping_ && cases_.size() > 1 && shows_dead_server(result)) {
       // Another case may have brought the server down.
       if (!first_casualty_) first_casualty_ = {index, result};
       result = once_awake(which, worker);
       trouble = revive_server();
     }
-    if (trouble) blame_for_trouble(result, *trouble);
+    if (trouble) add_server_trouble(result, *trouble);
     if (result.hung || trouble) count_loss(result, result.hung);
     return result;
   }

@@ -8,18 +8,18 @@
 #include "model/facts.hpp"
 #include "run/case.hpp"
 #include "steps/server_case.hpp"
+#include "steps/vector_file.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::run {
 namespace {
 
 using vector::Form;
-using Verb = vector::Step::Verb;
 
-CaseRecord sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter = nullptr) {
-  const vector::Vector vector{
-      .id = "survey", .role = adapter != nullptr ? lab.options.role : vector::Role::server, .steps = std::move(steps)};
-  CaseRecord recording = perform(lab, {&vector, vector.id, 4096}, adapter);
+CaseRecord sample(Lab& lab, std::string_view steps, Adapter* adapter = nullptr) {
+  const vector::Role role = adapter != nullptr ? lab.options.role : vector::Role::server;
+  const vector::Vector vector{.id = "survey", .role = role, .steps = vector::parse_steps(role, steps)};
+  CaseRecord recording = record_case(lab, {&vector, vector.id, 4096}, adapter);
   if (io::interrupted()) throw io::Interrupted();
   return recording;
 }
@@ -29,7 +29,7 @@ CaseRecord sample(Lab& lab, std::vector<vector::Step> steps, Adapter* adapter = 
 trace::Trace sample_tokens(Lab& lab) {
   constexpr int most_tries = 3;
   for (int tries = 1;; ++tries, io::pause_for(lab.scaled(100))) {
-    CaseRecord recording = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}, {.verb = Verb::put}});
+    CaseRecord recording = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}, "as": ""}, {"put": {}, "as": ""}])");
     const judge::Facts facts(recording.trace);
     const bool sent_token = std::ranges::any_of(facts.served, &judge::View::has_token);
     const bool unclear = std::ranges::any_of(facts.served, [](const judge::View& view) {
@@ -48,7 +48,7 @@ void look_for_other_header(Lab& lab) {
   const auto usual = lab.binding;
   for (const auto& binding : wire::bindings_with_own_header()) {
     lab.binding = binding;
-    const trace::Trace trace = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get}}).trace;
+    const trace::Trace trace = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}, "as": ""}])").trace;
     lab.binding = usual;
     const auto noticed = [](const judge::View& view) { return view.touch() || wire::has_reply(view.x.response); };
     if (const judge::Facts facts(trace); std::ranges::none_of(facts.served, noticed)) continue;
@@ -90,7 +90,7 @@ void try_tokens(Profile& profile, Lab& lab) {
 
 // A client whose RDMA library cannot start would fail every case, under rules that it never had the chance to keep.
 void check_client_starts(Lab& lab, Adapter& adapter) {
-  const CaseRecord recording = sample(lab, {{.verb = Verb::store}, {.verb = Verb::get, .label = "get"}}, &adapter);
+  const CaseRecord recording = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}}])", &adapter);
   const trace::Trace& trace = recording.trace;
   if (trace.calls.empty() || trace.calls.front().completed() || !trace.asked.empty()) return;
   const bool uses_cuobject = adapter.has_loaded("libcuobjclient");
@@ -107,11 +107,9 @@ void check_client_starts(Lab& lab, Adapter& adapter) {
 
 // Runs a command once. One that fails before it has sent anything is mistyped, or its program cannot start. A crash or
 // a hang is left for the cases to report.
-trace::Trace try_command(Lab& lab, Adapter& adapter, Verb verb) {
-  constexpr std::uint64_t size = 100'000;
-  const std::string name = verb == Verb::get ? "get" : "put";
-  const vector::Step call{.verb = verb, .label = name, .size = size};
-  trace::Trace trace = sample(lab, {{.verb = Verb::store, .size = size}, call}, &adapter).trace;
+trace::Trace try_command(Lab& lab, Adapter& adapter, std::string_view name) {
+  const std::string steps = fmt::format(R"([{{"store": {{"size": 100000}}, "as": ""}}, {{"{}": {{"size": 100000}}}}])", name);
+  trace::Trace trace = sample(lab, steps, &adapter).trace;
   const bool failed = !trace.calls.empty() && trace.calls.front().result && !trace.calls.front().completed();
   if (!failed || !trace.asked.empty()) return trace;
   const std::string& message = trace.calls.front().result->message;
@@ -120,9 +118,9 @@ trace::Trace try_command(Lab& lab, Adapter& adapter, Verb verb) {
 }
 
 void try_commands(Profile& profile, Lab& lab, Adapter& adapter) {
-  if (!lab.options.commands.get.empty()) try_command(lab, adapter, Verb::get);
+  if (!lab.options.commands.get.empty()) try_command(lab, adapter, "get");
   if (lab.options.commands.put.empty()) return;
-  const trace::Trace trace = try_command(lab, adapter, Verb::put);
+  const trace::Trace trace = try_command(lab, adapter, "put");
   const judge::Facts facts(trace);
   const auto is_put = [](const judge::View& view) { return view.s3.is_put(); };
   if (std::ranges::none_of(facts.asked, is_put) || std::ranges::any_of(facts.asked, &judge::View::has_token)) return;
@@ -148,6 +146,16 @@ void add_extensions(Profile& profile, Lab& lab, const Adapter* adapter) {
 
 }  // namespace
 
+bool is_busy_while_idle(Lab& lab) {
+  const auto is_busy = [](const judge::View& view) { return view.has_token() && view.status() == 503; };
+  // A server may need a while to get back the buffers of transfers that have failed.
+  for (const io::Deadline end = io::after(lab.scaled(3000)); io::Clock::now() < end; io::pause_for(lab.scaled(300))) {
+    const trace::Trace trace = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}, "as": ""}, {"put": {}, "as": ""}])").trace;
+    if (const judge::Facts facts(trace); std::ranges::none_of(facts.served, is_busy)) return false;
+  }
+  return true;
+}
+
 Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& vectors) {
   Profile profile;
   profile.capabilities.insert(lab.options.declare.begin(), lab.options.declare.end());
@@ -169,7 +177,7 @@ Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& ve
 
   std::set<S3Feature> needed;
   for (const vector::Vector& vector : vectors) {
-    if (is_selected(lab.options, vector)) needed.merge(s3_features_of(vector));
+    if (is_selected(lab.options, vector)) needed.merge(needs_of(vector).s3_features);
   }
   if (lab.endpoint) profile.lacking_s3 = survey_s3(lab, needed);
   add_extensions(profile, lab, adapter);

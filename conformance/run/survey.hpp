@@ -10,4 +10,7 @@ namespace objwire::run {
 /// does not work at all. The last thing that it sends to a server is a token, which the server may not survive.
 Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& vectors);
 
+/// Whether the server answers 503 to every token request for some seconds. Nothing else may be using it meanwhile.
+bool is_busy_while_idle(Lab& lab);
+
 }  // namespace objwire::run

@@ -110,7 +110,6 @@ struct Call {
   bool standing = false;              // Its buffer is in a standing registration.
   bool cut_off = false;               // It had a short deadline, was cancelled, or had its registration ended.
   bool registration_refused = false;  // The NIC refused registrations while it ran.
-  bool hidden_buffer = false;         // The client does not transfer through the caller's buffer.
   bool too_large = false;             // Its buffer is larger than the adapter says that the client takes.
   bool link_down = false;             // One of the client's links was down, and another up.
   bool hidden_buffer = false;         // The client transfers through memory of its own, and not through this buffer.

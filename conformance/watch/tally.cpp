@@ -111,6 +111,7 @@ run::RunResult Tally::result(const run::Options& options) {
                           .mandatory = true,
                           .verdict = moved ? Verdict::pass : Verdict::skip,
                           .message = moved ? "" : "no payload moved by RDMA",
+                          .states = states_,
                           .variants = variants_,
                           .operations = operations_});
   for (const judge::Rule* rule : judge::live_rules()) {
@@ -122,6 +123,7 @@ run::RunResult Tally::result(const run::Options& options) {
     one.verdict = rule->must ? Verdict::fail : Verdict::warn;
     one.message = first.seen + (count > 1 ? fmt::format(" (the first of {} such requests)", count) : "");
     one.findings = {first};
+    one.states[rule] = judge::RuleState::broken;
     one.timeline = timeline;
   }
   return result;

@@ -31,25 +31,20 @@ struct TraceFile {
 
 /// What a run as a whole knew.
 struct RunFile {
-  struct Finding {
-    std::string rule;
-    std::string seen;
-  };
   struct Case {
     std::string id;
     std::size_t vector = 0;  // In `vectors`.
     bool mandatory = false;
     double seconds = 0;
+    std::optional<std::string> server_trouble;
 
     // If it has a trace, no verdict is saved.
     std::string file;
     std::string sha256;
-    std::optional<std::string> server_trouble;
 
-    // If it has none.
+    // If it has none, and the server was in no trouble.
     run::Verdict verdict = run::Verdict::error;
     std::string message;
-    std::vector<Finding> findings;
   };
   struct Pairing {
     std::string client;

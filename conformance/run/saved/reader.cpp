@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "io/rehearsal.hpp"
-#include "run/case.hpp"
+#include "run/decide.hpp"
 #include "wire/digest.hpp"
 #include "wire/text.hpp"
 
@@ -66,20 +66,19 @@ Reader::Reader(std::filesystem::path folder, bool slow) : folder_(std::move(fold
 void Reader::add_case(const RunFile::Case& entry, run::Pairing& pairing, const Observer& observe) const {
   const vector::Vector* vector = &file_.vectors[entry.vector];
   run::CaseResult result{entry.id, vector, entry.mandatory, entry.verdict, entry.message};
-  if (entry.file.empty()) {
-    for (const RunFile::Finding& finding : entry.findings)
-      result.findings.push_back({judge::find_rule(finding.rule), finding.seen});
-  } else {
+  std::optional<trace::Trace> judged;
+  if (!entry.file.empty()) {
     const std::string path = (folder_ / entry.file).string();
     const std::string text = read_text(path);
-    const TraceFile file = parse_trace(path, text, slow_);
+    TraceFile file = parse_trace(path, text, slow_);
     if (file.id != entry.id) throw BadFile(fmt::format("{}: it is not the trace of {}", path, entry.id));
     if (wire::hex(wire::digest("sha256", trace::Content(text))) != entry.sha256)
       pairing.result.notes.push_back(fmt::format("The trace {} has changed since it was saved.", entry.file));
     result = decide_with_care(path, {vector, entry.id, file.size, file.form, entry.mandatory}, file.record, slow_);
-    if (entry.server_trouble) run::blame_for_trouble(result, *entry.server_trouble);
-    observe(pairing, result, file.record.trace);
+    judged = std::move(file.record.trace);
   }
+  if (entry.server_trouble) run::add_server_trouble(result, *entry.server_trouble);
+  if (judged) observe(pairing, result, *judged);
   run::redact(result, with_short_masks);
   result.seconds = entry.seconds;
   pairing.result.cases.push_back(std::move(result));

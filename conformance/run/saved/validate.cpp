@@ -79,9 +79,8 @@ class Validator {
       require(!file.vectors[one.vector].rules.empty(), one.id + " has a trace, and its vector cites no rule");
       return;
     }
-    for (const RunFile::Finding& finding : one.findings) check_rule(finding.rule);
     const bool undecided = one.verdict == run::Verdict::skip || one.verdict == run::Verdict::error;
-    require(undecided || (one.verdict == run::Verdict::fail && !one.findings.empty()),
+    require(undecided,
             one.id + " has a verdict, and no trace to show it");
   }
 

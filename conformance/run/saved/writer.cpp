@@ -22,14 +22,11 @@ void write_text(const std::filesystem::path& path, const char* mode, const std::
 }
 
 RunFile::Case entry_for(const run::CaseResult& result, std::size_t vector) {
-  RunFile::Case entry{result.id, vector, result.mandatory, result.seconds, result.trace_file};
-  if (!result.trace_file.empty()) {
-    entry.server_trouble = result.server_trouble;
-    return entry;
+  RunFile::Case entry{result.id, vector, result.mandatory, result.seconds, result.server_trouble, result.trace_file};
+  if (result.trace_file.empty() && !result.server_trouble) {
+    entry.verdict = result.verdict;
+    entry.message = result.message;
   }
-  entry.verdict = result.verdict;
-  entry.message = result.message;
-  for (const judge::Finding& finding : result.findings) entry.findings.push_back({finding.rule->id, finding.seen});
   return entry;
 }
 
@@ -58,7 +55,7 @@ Writer::~Writer() {
 
 // A command may hold the user's own credentials, even if the run uses fresh ones.
 void Writer::add_secrets(const run::Options& options) {
-  for (const std::string& command : {options.launch, options.adapter, options.access.setup})
+  for (const std::string& command : {options.launch, options.adapter, options.commands.get, options.commands.put, options.access.setup})
     secrets_.add_from_command(command);
   for (const char* name : {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}) {
     if (const char* value = io::variable(name)) secrets_.add(value);
