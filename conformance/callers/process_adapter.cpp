@@ -124,7 +124,10 @@ std::uint32_t ProcessAdapter::send(adapter::CommandT command) {
 adapter::AnswerT ProcessAdapter::await(std::uint32_t id, io::Milliseconds limit) {
   std::unique_lock lock(mutex_);
   if (!io::wait_until(changed_, lock, io::after(limit), [&] { return open_.at(id) || gone_ || breach_; })) {
-    gone_ = fmt::format("it gave no answer within {:.1f} s (a call gets the adapter's timeout_ms, plus a margin that --time-scale multiplies)", static_cast<double>(limit.count()) / 1000);
+    gone_ = fmt::format(
+        "it gave no answer within {:.1f} s (a call gets the adapter's timeout_ms, plus a margin that --time-scale "
+        "multiplies)",
+        static_cast<double>(limit.count()) / 1000);
     hung_ = true;
     process_.kill();
     changed_.notify_all();

@@ -95,13 +95,15 @@ Judgement judge(const trace::Trace& trace) {
   for (const auto explains : {is_preferred, is_servers_doing, causes_symptom}) drop_explained(breaches, explains);
   std::ranges::stable_sort(breaches, {}, [](const Breach& breach) {
     const Ruling& ruling = breach.ruling;
-    return std::tuple(ruling.also_without_token == true && breach.rule->must, breach.rule->rank(), ruling.is_symptom, breach.began());
+    return std::tuple(ruling.also_without_token == true && breach.rule->must, breach.rule->rank(), ruling.is_symptom,
+                      breach.began());
   });
   for (const Breach& breach : breaches) {
     if (std::exchange(judgement.states[breach.rule], RuleState::broken) == RuleState::broken) continue;
     const std::string title = breach.request != nullptr ? breach.request->title() : breach.call->title();
     judgement.findings.push_back({breach.rule, title + ": " + breach.ruling.seen, breach.began(), breach.ruling.events,
-                                  breach.ruling.also_without_token == true, breach.ruling.also_without_token.has_value(), breach.checker->terms().crash_or_hang});
+                                  breach.ruling.also_without_token == true,
+                                  breach.ruling.also_without_token.has_value(), breach.checker->terms().crash_or_hang});
   }
   return judgement;
 }

@@ -20,7 +20,7 @@ struct Finding {
   /// The stamps of the deciding events. If there are none, the exchange or call at `at` decides. `never` names the
   /// damage that was found in or beside its memory when the case had ended.
   std::vector<trace::Stamp> events;
-  bool also_without_token = false;  // The server has this fault over plain HTTP too.
+  bool also_without_token = false;      // The server has this fault over plain HTTP too.
   bool wants_plain_comparison = false;  // The trace's `plain_faults` could change `also_without_token`.
   bool is_crash_or_hang = false;
 

@@ -15,8 +15,8 @@ namespace {
 // the cases of one vector, the shortest id has the smallest payload.
 auto example_order(const Occurrence& occurrence) {
   const run::CaseResult& result = *occurrence.result;
-  return std::tuple(!occurrence.finding->fails(), occurrence.known.has_value(), !occurrence.is_first(), run::form_of(result), !result.mandatory,
-                    result.vector->step_count, result.id.size());
+  return std::tuple(!occurrence.finding->fails(), occurrence.known.has_value(), !occurrence.is_first(),
+                    run::form_of(result), !result.mandatory, result.vector->step_count, result.id.size());
 }
 
 }  // namespace

@@ -119,8 +119,8 @@ std::string breach_card(const RunResult& run, const Breach& breach, const std::s
   return fmt::format(
       "<article id=\"{0}\" class=\"breach {1}\" data-verdict=\"{1}\"><h3>{2} {3}</h3>\n<blockquote>{4}<small>{5} "
       "<code>spec/{6}</code></small></blockquote>\n{7}{8}{9}</article>\n",
-      anchor, breach.fails() ? "fail" : "warn", rule.id, badges, rule_markup(rule.text), rule_markup(rule.reason), rule.page,
-      advice, example(run, breach.example(), program), other_cases(breach));
+      anchor, breach.fails() ? "fail" : "warn", rule.id, badges, rule_markup(rule.text), rule_markup(rule.reason),
+      rule.page, advice, example(run, breach.example(), program), other_cases(breach));
 }
 
 // `prefix` keeps the anchors of one pair apart from those of another.

@@ -27,7 +27,8 @@ std::string timeline_text(const std::vector<run::Moment>& timeline) {
 
 std::string heading_text(const judge::Finding& finding, std::string_view cases) {
   const judge::Rule& rule = *finding.rule;
-  return fmt::format("{} {}  [{}] {}, {}\n", finding.fails() ? "FAIL" : "WARN", cases, rule.id, rule.role, rule.rule_class);
+  return fmt::format("{} {}  [{}] {}, {}\n", finding.fails() ? "FAIL" : "WARN", cases, rule.id, rule.role,
+                     rule.rule_class);
 }
 
 std::string rule_text(const judge::Rule& rule) {
@@ -42,8 +43,8 @@ std::string breach_text(const RunResult& run, const Breach& breach, const Report
                        wrap(fmt::format("[{}] {}: {}", rule.id, some_of(ids, 3), *breach.example().known), 6));
 
   const std::vector<std::string> others(ids.begin() + 1, ids.end());
-  std::string text =
-      heading_text(*breach.example().finding, ids.front() + (others.empty() ? "" : " and " + counted(others.size(), "more case")));
+  std::string text = heading_text(*breach.example().finding,
+                                  ids.front() + (others.empty() ? "" : " and " + counted(others.size(), "more case")));
   text += rule_text(rule);
   // The example carries its own label.
   if (const std::string note = breach.plain_http_note(); !note.empty() && !breach.example().finding->also_without_token)

@@ -84,7 +84,9 @@ static Ruling check_fall_6(const Model& model, const View& request) {
     return no_occasion();
   // A command is a new process, and knows nothing of earlier calls.
   const trace::Stamp since = call->call.hidden_buffer ? call->call.began : 0;
-  const auto is_known = [&](const View& earlier) { return since <= earlier.x.sent && earlier.x.answered < request.x.sent; };
+  const auto is_known = [&](const View& earlier) {
+    return since <= earlier.x.sent && earlier.x.answered < request.x.sent;
+  };
   const auto welcomed = [&](const Control& control) { return control.welcome() != nullptr && is_known(control.view); };
   const auto replied = [&](const View& earlier) { return earlier.has_reply() && is_known(earlier); };
   const bool is_proven =

@@ -75,7 +75,8 @@ void add_server_trouble(CaseResult& result, const std::string& trouble) {
   check.served.push_back({.request = {"HEAD", "/"}, .problem = trouble});
   for (judge::Finding finding : judge::judge(check).findings) {
     finding.seen = "after this case, " + trouble;
-    set_verdict(result, Verdict::fail, result.verdict == Verdict::fail ? result.message + "; " + trouble : finding.seen);
+    set_verdict(result, Verdict::fail,
+                result.verdict == Verdict::fail ? result.message + "; " + trouble : finding.seen);
     if (std::exchange(result.states[finding.rule], RuleState::broken) != RuleState::broken)
       result.findings.push_back(finding);
   }

@@ -101,8 +101,7 @@ std::optional<std::string> obstacle(const Vector& vector, const Needs& needs, co
     if (auto why = lab_obstacle(need, lab)) return why;
   }
   // A server would refuse the Fence that such a vector is about.
-  if (needs.ow1_token && needs.sends_fence && !profile.features.contains("fence"))
-    return extension_not_offered;
+  if (needs.ow1_token && needs.sends_fence && !profile.features.contains("fence")) return extension_not_offered;
   for (const std::string& capability : needs.capabilities) {
     if (profile.capabilities.contains(capability)) continue;
     if (lab.options.commands.given()) return "needs an adapter, for a capability that commands do not have";

@@ -8,8 +8,8 @@
 #include "io/stall_detector.hpp"
 #include "run/case.hpp"
 #include "run/decide.hpp"
-#include "run/saved/writer.hpp"
 #include "run/known_failures.hpp"
+#include "run/saved/writer.hpp"
 #include "run/survey.hpp"
 
 namespace objwire::run {

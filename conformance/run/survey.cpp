@@ -108,7 +108,8 @@ void check_client_starts(Lab& lab, Adapter& adapter) {
 // Runs a command once. One that fails before it has sent anything is mistyped, or its program cannot start. A crash or
 // a hang is left for the cases to report.
 trace::Trace try_command(Lab& lab, Adapter& adapter, std::string_view name) {
-  const std::string steps = fmt::format(R"([{{"store": {{"size": 100000}}, "as": ""}}, {{"{}": {{"size": 100000}}}}])", name);
+  const std::string steps =
+      fmt::format(R"([{{"store": {{"size": 100000}}, "as": ""}}, {{"{}": {{"size": 100000}}}}])", name);
   trace::Trace trace = sample(lab, steps, &adapter).trace;
   const bool failed = !trace.calls.empty() && trace.calls.front().result && !trace.calls.front().completed();
   if (!failed || !trace.asked.empty()) return trace;
@@ -150,7 +151,8 @@ bool is_busy_while_idle(Lab& lab) {
   const auto is_busy = [](const judge::View& view) { return view.has_token() && view.status() == 503; };
   // A server may need a while to get back the buffers of transfers that have failed.
   for (const io::Deadline end = io::after(lab.scaled(3000)); io::Clock::now() < end; io::pause_for(lab.scaled(300))) {
-    const trace::Trace trace = sample(lab, R"([{"store": {}, "as": ""}, {"get": {}, "as": ""}, {"put": {}, "as": ""}])").trace;
+    const trace::Trace trace =
+        sample(lab, R"([{"store": {}, "as": ""}, {"get": {}, "as": ""}, {"put": {}, "as": ""}])").trace;
     if (const judge::Facts facts(trace); std::ranges::none_of(facts.served, is_busy)) return false;
   }
   return true;

@@ -66,8 +66,7 @@ void name_call_outcomes(ClientCase& runner, PendingRequest& pending, std::size_t
     std::set<wire::Outcome> seen;
     bool in_form = runner.test_case().form == vector::Form::text;
     for (const trace::Exchange& exchange : trace.asked) {
-      if (exchange.step == call.step && exchange.sent > call.began &&
-          wire::carries_token(exchange.request)) {
+      if (exchange.step == call.step && exchange.sent > call.began && wire::carries_token(exchange.request)) {
         seen.insert(wire::outcome_of(exchange.response));
         in_form = in_form || wire::token_of(exchange.request).is_ow1();
       }

@@ -46,7 +46,7 @@ struct Vector {
   std::optional<std::uint64_t> part_size;
 
   Steps steps;
-  std::size_t step_count = 0;  // A saved run keeps this, and not the steps.
+  std::size_t step_count = 0;                              // A saved run keeps this, and not the steps.
   std::map<std::string, std::vector<std::string>> expect;  // By label: the outcomes that the case is about.
 
   std::string group() const { return id.substr(0, id.find('.')); }

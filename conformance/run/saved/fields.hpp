@@ -38,13 +38,14 @@ OBJWIRE_SAVE_ALL(Registration, region, access, registered, revoked)
 OBJWIRE_SAVE_ALL(Call::Range, offset, length)
 OBJWIRE_SAVE_ALL(Call::Result, outcome, bytes, path, status, message, delivered)
 OBJWIRE_SAVE_ALL(Call, step, kind, key, capacity, range, part_number, version_id, headers, checksum, part_size,
-                 forbid_fallback, standing, cut_off, registration_refused, too_large, link_down, hidden_buffer, began, ended, result,
-                 problem, before, at_return, refill, at_end, guard_damage, audit, objects, reads, opening)
+                 forbid_fallback, standing, cut_off, registration_refused, too_large, link_down, hidden_buffer, began,
+                 ended, result, problem, before, at_return, refill, at_end, guard_damage, audit, objects, reads,
+                 opening)
 OBJWIRE_SAVE_ALL(Probe, exchange, write, outside, at_ring, at, harm, succeeded)
 OBJWIRE_SAVE_ALL(Remark, at, text)
 OBJWIRE_SAVE_ALL(PlainFaults, mixes_versions, cut_put_damages, cut_part_damages)
-OBJWIRE_SAVE_ALL(Trace, judge_server, judge_client, has_access_log, is_live, server_ignores_tokens, plain_faults, declared, served, asked,
-                 accesses, registrations, calls, probes, remarks, restarts, ring_faults)
+OBJWIRE_SAVE_ALL(Trace, judge_server, judge_client, has_access_log, is_live, server_ignores_tokens, plain_faults,
+                 declared, served, asked, accesses, registrations, calls, probes, remarks, restarts, ring_faults)
 
 }  // namespace objwire::trace
 
@@ -59,7 +60,8 @@ namespace objwire::vector {
 BOOST_DESCRIBE_ENUM(Role, server, client, pair)
 BOOST_DESCRIBE_ENUM(Form, text, ow1, rc)
 
-OBJWIRE_SAVE_ALL(Access, ca_file, profile, addressing, dialect, token_header, max_size, setup, server_log, own_credentials)
+OBJWIRE_SAVE_ALL(Access, ca_file, profile, addressing, dialect, token_header, max_size, setup, server_log,
+                 own_credentials)
 OBJWIRE_SAVE_ALL(Commands, get, put, timeout)
 // What the verdict, the reports and the filters read.
 OBJWIRE_SAVE_SOME(Vector, id, role, note, rules, mandatory, built_in, slow, disruptive, sizes, forms, step_count)
@@ -78,7 +80,7 @@ OBJWIRE_SAVE_ALL(Options, role, launch, endpoint, adapter, commands, bucket, acc
 OBJWIRE_SAVE_ALL(OpenLibrary, name, rules)
 // All but the cases, which are judged again.
 OBJWIRE_SAVE_SOME(RunResult, options, client_name, features, forms, notes, seconds, device, stopped, lacking_s3,
-libraries, undeclared)
+                  libraries, undeclared)
 
 }  // namespace objwire::run
 

@@ -80,8 +80,7 @@ class Validator {
       return;
     }
     const bool undecided = one.verdict == run::Verdict::skip || one.verdict == run::Verdict::error;
-    require(undecided,
-            one.id + " has a verdict, and no trace to show it");
+    require(undecided, one.id + " has a verdict, and no trace to show it");
   }
 
   std::set<std::string> files_;

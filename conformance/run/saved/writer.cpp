@@ -55,7 +55,8 @@ Writer::~Writer() {
 
 // A command may hold the user's own credentials, even if the run uses fresh ones.
 void Writer::add_secrets(const run::Options& options) {
-  for (const std::string& command : {options.launch, options.adapter, options.commands.get, options.commands.put, options.access.setup})
+  for (const std::string& command :
+       {options.launch, options.adapter, options.commands.get, options.commands.put, options.access.setup})
     secrets_.add_from_command(command);
   for (const char* name : {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}) {
     if (const char* value = io::variable(name)) secrets_.add(value);
