@@ -326,6 +326,10 @@ class Grammar {
     const auto plain = [this](int (*run)(const Arguments&)) { return [this, run] { return run(arguments_); }; };
     CLI::App* command = add(&app, "mutants", "Test the suite itself against deliberately broken peers", plain(mutants));
     command->add_flag("--legal", arguments_.legal, "Run the odd but legal peers instead, which must pass");
+    command
+        ->add_option("--fabric", arguments_.fabric,
+                     "With verbs, do without the emulated NIC's log and controls [emulated]")
+        ->check(one_of({"emulated", "verbs"}));
     add_run_options(command, "Run only the mutants whose name matches; may be repeated");
 
     command = add(&app, "exec", "Run a command and its children on one emulated fabric", plain(exec));

@@ -15,10 +15,12 @@ int mutants(const Arguments& arguments) {
   io::catch_signals();
   OutputFile json(arguments.json);
   const std::vector<vector::Vector> vectors = vector::load({});
+  run::Options options = arguments.options;
+  choose_fabric(arguments.fabric, options);
   const std::vector<run::Trial> trials = [&] {
     report::Meter meter;
     return run::try_mutants(
-        arguments.options, arguments.legal, arguments.save_traces, vectors,
+        options, arguments.legal, arguments.save_traces, vectors,
         [&](const run::Trial& trial, std::size_t total) { meter.advance(total, !trial.as_expected); });
   }();
   const bool whole = !arguments.legal && arguments.options.filters.empty();

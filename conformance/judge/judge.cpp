@@ -78,11 +78,10 @@ Judgement judge(const trace::Trace& trace) {
     if (!(binds_server ? trace.judge_server : trace.judge_client)) continue;
     RuleState& state = judgement.states[rule];
     if (!has_feature(model, *rule)) continue;
-    if (!model.has(checker->terms().needs)) {
-      state = RuleState::no_evidence;
-      continue;
-    }
-    const RuleState best = model.has(checker->terms().needs_to_hold) ? RuleState::held : RuleState::no_evidence;
+    const CheckerTerms& terms = checker->terms();
+    const RuleState best = model.has(terms.needs | terms.needs_to_hold) ? RuleState::held : RuleState::no_evidence;
+    if (best == RuleState::no_evidence) state = best;
+    if (!model.has(terms.needs)) continue;
     for (Rulings::Entry& entry : checker->run(model, binds_server).entries) {
       if (entry.ruling.state == RuleState::broken) {
         breaches.push_back({rule, checker, entry.request, entry.call, std::move(entry.ruling)});

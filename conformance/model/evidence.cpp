@@ -11,6 +11,7 @@ Evidence evidence_in(const trace::Trace& trace) {
     return x.window && x.window->usable && (x.window->at_answer || x.window->at_end);
   };
   if (trace.has_access_log) found = found | access_log | memory;
+  if (trace.has_access_log && !trace.is_live) found = found | nic_faults;
   if (std::ranges::any_of(trace.served, shows_bytes)) found = found | window_bytes | memory;
   if (trace.judge_client && !trace.is_live) {
     found = found | calls;

@@ -16,6 +16,7 @@ enum class Evidence : unsigned {
   memory = 1U << 5,         // Either of the last two.
   calls = 1U << 6,          // What a client's caller asked for and was told.
   caller_buffer = 1U << 7,  // The caller's buffer is the memory that the client offers.
+  nic_faults = 1U << 8,     // The suite could hold, cut or fail RDMA operations, and refuse or fake registrations.
 };
 
 constexpr Evidence operator|(Evidence a, Evidence b) {

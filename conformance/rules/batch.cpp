@@ -89,7 +89,7 @@ static void check_bat_9(const Model& model, Rulings& out) {
     if (!changed_after_release(model, call.call)) out.add(call, must_leave_buffer_alone(call, ""));
   }
 }
-const Checker BAT_9({.needs = calls}, check_bat_9);
+const Checker BAT_9({.needs = calls, .needs_to_hold = nic_faults}, check_bat_9);
 
 static Ruling check_bat_10(const Model& model, const CallView& call) {
   if (call.call.kind != trace::Call::Kind::read_batch || !call.call.result) return no_occasion();

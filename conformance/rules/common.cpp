@@ -25,6 +25,11 @@ Ruling must_not_act(const Model& model, const View& request, std::string_view be
   return model.has(access_log) || (model.has(window_bytes) && !request.s3.is_put()) ? held() : no_evidence();
 }
 
+bool own_server_could_not_transfer(const Model& model, const View& served) {
+  const auto& response = served.x.response;
+  return !model.trace.judge_server && response && wire::xml_value(response->body, "Code") == "RDMATransferFailed";
+}
+
 Ruling must_serve(const Model& model, const View& request) {
   if (!was_wrongly_refused(model, request)) return held_if(request.offers_transfer() && request.by_rdma());
   return broken("{}", contrast(request)).shown_at(request.x.answered).shown_at(request.twin->x.answered).as_symptom();

@@ -56,4 +56,7 @@ Ruling must_try_again(const Model& model, const CallView& call, ErrorCode code);
 /// What a pair's trace cannot tell apart without the emulated NIC's log, to append to a finding.
 inline constexpr std::string_view side_unknown = " (a pair cannot show which side is at fault: test each alone)";
 
+/// Whether the suite's own server answered this request with the error of a failed transfer.
+bool own_server_could_not_transfer(const Model& model, const View& served);
+
 }  // namespace objwire::judge

@@ -16,7 +16,9 @@ bool races_a_token_request(const Model& model, const View& request) {
 // doing.
 bool found_window_closed(const Model& model, const View& request) {
   static constexpr unsigned remote_access_error = 10;
-  return std::ranges::any_of(as_served(model.facts, request), [](const View* served) {
+  return std::ranges::any_of(as_served(model.facts, request), [&](const View* served) {
+    // Without the NIC's controls the suite fails no transfer, so its own server's word is enough.
+    if (!model.has(nic_faults)) return own_server_could_not_transfer(model, *served);
     return std::ranges::any_of(served->accesses,
                                [](const Access* access) { return access->status == remote_access_error; });
   });
@@ -61,7 +63,8 @@ static Ruling check_con_3(const Model& model, const View& request) {
   if (!model.history.contended(request.s3.key, request.x.sent, request.x.answered)) return no_occasion();
   return either(must_deliver(model, request), must_have_its_etag(model, request)).also_plain(is_plain_fault);
 }
-const Checker CON_3({.needs = stored_object, .yields_to = {&ERR_4, &DEC_2, &CON_1}}, check_con_3);
+const Checker CON_3({.needs = stored_object, .needs_to_hold = nic_faults, .yields_to = {&ERR_4, &DEC_2, &CON_1}},
+                    check_con_3);
 
 static Ruling check_con_4(const Model& model, const View& request) {
   const auto version_of = [&](const View& get) -> const Version* {
@@ -85,14 +88,16 @@ static Ruling check_con_4(const Model& model, const View& request) {
   }
   return held_if(follows_another && model.history.contended(request.s3.key, request.x.sent, request.x.answered));
 }
-const Checker CON_4({.needs = stored_object}, check_con_4);
+const Checker CON_4({.needs = stored_object, .needs_to_hold = nic_faults}, check_con_4);
 
 static Ruling check_con_5(const Model& model, const View& request) {
   if (std::ranges::count_if(model.facts.served, &View::has_token) <= crowd || !races_a_token_request(model, request))
     return no_occasion();
   return either(must_serve(model, request), held_if(request.has_token() && request.outcome == Outcome::busy));
 }
-const Checker CON_5({.needs = plain_request, .yields_to = {&TOK_3, &PATH_2, &AUTH_5, &SUM_2, &CON_2, &PATH_1}},
+const Checker CON_5({.needs = plain_request,
+                     .needs_to_hold = nic_faults,
+                     .yields_to = {&TOK_3, &PATH_2, &AUTH_5, &SUM_2, &CON_2, &PATH_1}},
                     check_con_5);
 
 static Ruling check_con_6(const Model& model, const CallView& call) {

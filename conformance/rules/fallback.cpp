@@ -42,7 +42,8 @@ static Ruling check_fall_2(const Model& model, const CallView& call) {
   return must_complete(call, fmt::format("the server answered with {}, and", (*decline)->answer()))
       .shown_at((*decline)->x.answered);
 }
-const Checker FALL_2({.needs = calls | stored_object, .yields_to = {&CON_6}}, check_fall_2);
+const Checker FALL_2({.needs = calls | stored_object, .needs_to_hold = nic_faults, .yields_to = {&CON_6}},
+                     check_fall_2);
 
 static void check_fall_3(const Model& model, Rulings& out) {
   for (const CallView& call : model.facts.calls) {

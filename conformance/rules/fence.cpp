@@ -108,7 +108,7 @@ static Ruling check_fen_4(const Model&, const Control& control) {
   return control.view.x.problem ? broken("Fence: {}", *control.view.x.problem)
                                 : held_if(control.view.x.response.has_value());
 }
-const Checker FEN_4({.needs = whole_case}, check_fen_4);
+const Checker FEN_4({.needs = whole_case, .needs_to_hold = nic_faults}, check_fen_4);
 
 static Ruling check_fen_5(const Model& model, const View& request) {
   const wire::Token* token = request.reading || request.s3.is_transfer() ? ow1_of(request) : nullptr;
@@ -152,7 +152,7 @@ static void check_fen_7(const Model& model, Rulings& out) {
     return access.window == LateAccess::Window::unreleased && tried_fence(model, access);
   });
 }
-const Checker FEN_7({.needs = calls}, check_fen_7);
+const Checker FEN_7({.needs = calls, .needs_to_hold = nic_faults}, check_fen_7);
 
 // A probe that finds a standing registration closed shows that the client revoked it.
 static void check_fen_8(const Model& model, Rulings& out) {

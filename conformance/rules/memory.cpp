@@ -12,10 +12,7 @@ std::optional<std::string> why_unreachable(const Model& model, const View& serve
       return fmt::format("{} failed: {}", describe(*access, *served.x.window), access->refusal);
     }
   }
-  const bool by_our_server = !model.facts.trace.judge_server;
-  if (by_our_server && served.x.response && wire::xml_value(served.x.response->body, "Code") == "RDMATransferFailed") {
-    return "the transfer to its window failed";
-  }
+  if (own_server_could_not_transfer(model, served)) return "the transfer to its window failed";
   return std::nullopt;
 }
 

@@ -169,7 +169,10 @@ static Ruling check_err_4(const Model& model, const View& request) {
       request.s3.operation == Operation::upload_part ? plain.cut_part_damages : plain.cut_put_damages;
   return must_leave_right_object(model, request).also_plain(was_cut && !request.ok() && cut_body_damages);
 }
-const Checker ERR_4({.needs = stored_object, .yields_to = {&HEL_6, &OWT_3, &OWT_6, &OWT_11, &OWT_12}}, check_err_4);
+const Checker ERR_4({.needs = stored_object,
+                     .needs_to_hold = nic_faults,
+                     .yields_to = {&HEL_6, &OWT_3, &OWT_6, &OWT_11, &OWT_12}},
+                    check_err_4);
 
 static Ruling check_err_5(const Model&, const CallView& call) {
   return call.call.problem ? broken("{}", *call.call.problem).shown_at(call.call.ended) : held();
@@ -214,7 +217,7 @@ static void check_size_2(const Model& model, Rulings& out) {
     for (const View* request : view.transfers) out.add(*request, check_wrapping(call, *request));
   }
 }
-const Checker SIZE_2({.needs = calls}, check_size_2);
+const Checker SIZE_2({.needs = calls, .needs_to_hold = nic_faults}, check_size_2);
 
 static Ruling check_size_3(const Model& model, const CallView& call) {
   const Payload* payload = lookup(model.payloads, call);

@@ -67,7 +67,7 @@ static Ruling check_ord_3(const Model& model, const View& request) {
   return broken("the server answered with status {}, yet it {}", status, *touch)
       .shown_by(request.accesses.empty() ? nullptr : request.accesses.front());
 }
-const Checker ORD_3({.needs = memory}, check_ord_3);
+const Checker ORD_3({.needs = memory, .needs_to_hold = access_log}, check_ord_3);
 
 static Ruling check_ord_4(const Model&, const View& request) {
   if (!is_ordered(request) || !request.s3.is_get()) return no_occasion();

@@ -58,7 +58,7 @@ static Ruling check_que_2(const Model& model, const Control& control) {
                                 queue_aspect(model, control.view, Aspect::object_state));
   return either(opening, must_close(model, control));
 }
-const Checker QUE_2({.needs = whole_case}, check_que_2);
+const Checker QUE_2({.needs = whole_case, .needs_to_hold = nic_faults}, check_que_2);
 
 static Ruling check_que_3(const Model& model, const View& request) {
   return queue_aspect(model, request, Aspect::object_readable);
@@ -73,7 +73,7 @@ const Checker QUE_4({.needs = whole_case, .needs_to_hold = access_log}, check_qu
 static Ruling check_que_5(const Model& model, const View& request) {
   return queue_aspect(model, request, Aspect::read_bytes);
 }
-const Checker QUE_5({.needs = whole_case}, check_que_5);
+const Checker QUE_5({.needs = whole_case, .needs_to_hold = nic_faults}, check_que_5);
 
 static Ruling check_que_6(const Model& model, const View& request) {
   return queue_aspect(model, request, Aspect::flushed);
@@ -163,7 +163,7 @@ static void check_que_16(const Model& model, Rulings& out) {
                                     .unless_server_at_fault());
   }
 }
-const Checker QUE_16({.needs = calls}, check_que_16);
+const Checker QUE_16({.needs = calls, .needs_to_hold = nic_faults}, check_que_16);
 
 static Ruling check_que_17(const Model&, const CallView& call) {
   if (call.call.kind != CallKind::read_queue) return no_occasion();

@@ -20,7 +20,7 @@ static Ruling check_auth_2(const Model& model, const View& request) {
   if (!request.has_token() || request.prohibition() != Prohibition::token_unsigned) return no_occasion();
   return must_not_act(model, request, "the token was not among the signed headers");
 }
-const Checker AUTH_2({.needs = http}, check_auth_2);
+const Checker AUTH_2({.needs = http, .needs_to_hold = access_log}, check_auth_2);
 
 static Ruling check_auth_3(const Model& model, const View& request) {
   if (!request.has_token() || request.prohibition() != Prohibition::not_authenticated) return no_occasion();
@@ -28,7 +28,7 @@ static Ruling check_auth_3(const Model& model, const View& request) {
   if (request.x.signing == Signing::expired) return must_not_act(model, request, "the signature was out of date");
   return must_not_act(model, request, "the signature was wrong");
 }
-const Checker AUTH_3({.needs = whole_case}, check_auth_3);
+const Checker AUTH_3({.needs = whole_case, .needs_to_hold = access_log}, check_auth_3);
 
 // A private bucket refuses any anonymous request, whatever the server would do with its token.
 static Ruling check_auth_4(const Model& model, const View& request) {
@@ -37,7 +37,7 @@ static Ruling check_auth_4(const Model& model, const View& request) {
   const bool bucket_is_public = request.ok() || (request.twin != nullptr && request.twin->ok());
   return ruling.state == RuleState::broken || bucket_is_public ? ruling : no_occasion();
 }
-const Checker AUTH_4({.needs = plain_request}, check_auth_4);
+const Checker AUTH_4({.needs = plain_request, .needs_to_hold = access_log}, check_auth_4);
 
 static Ruling check_auth_5(const Model& model, const View& request) {
   return request.asked_with(wire::payload_hash_header) == wire::empty_hash ? must_serve(model, request) : no_occasion();

@@ -23,7 +23,7 @@ static Ruling check_tok_2(const Model& model, const View& request) {
   if (request.prohibition() != Prohibition::bad_token) return no_occasion();
   return must_not_act(model, request, "the token is not valid (" + request.token.problem + ")");
 }
-const Checker TOK_2({.needs = http}, check_tok_2);
+const Checker TOK_2({.needs = http, .needs_to_hold = access_log}, check_tok_2);
 
 static Ruling check_tok_3(const Model& model, const View& request) {
   if (request.token.kind != TokenKind::long_text || !request.s3.is_transfer()) return no_occasion();
