@@ -195,6 +195,26 @@ void Proxy::stall(PendingRequest& pending) {
   io::poll_until(io::after(io::Milliseconds(idle_limit_ms)), [&] { return pending.released || closing_; });
 }
 
+// A PUT is repeated under another key, since the client must not find its payload stored. That shows nothing about one
+// that has a condition.
+std::optional<std::size_t> Proxy::send_twin(trace::Exchange exchange, const wire::S3Request& s3, unsigned status) {
+  if (s3.is_get()) return upstream_.twin(exchange, {});
+  const trace::Headers& headers = exchange.request.headers;
+  if (s3.operation != wire::Operation::put_object || status == 501 || status == 503 || headers.has("if-match") ||
+      headers.has("if-none-match"))
+    return std::nullopt;
+  const auto payload = recorder_.with([&](const trace::Trace& trace) -> std::optional<trace::Content> {
+    const auto is_its_call = [&](const trace::Call& call) {
+      return call.kind == trace::Call::Kind::put && call.key == s3.key && call.ended == trace::never;
+    };
+    if (std::ranges::count_if(trace.calls, is_its_call) != 1) return std::nullopt;
+    return std::ranges::find_if(trace.calls, is_its_call)->before;
+  });
+  if (!payload || payload->size() != exchange.window->size()) return std::nullopt;
+  exchange.request.target = wire::make_target(s3.bucket, s3.key.substr(0, s3.key.rfind('/') + 1) + "twin", s3.query);
+  return upstream_.twin(exchange, *payload);
+}
+
 std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
   trace::Request request = proxied.request;
   if (proxied.fault != nullptr && proxied.fault->request == HttpFault::Request::strip_token) {
@@ -226,8 +246,8 @@ std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
   if (lab_.endpoint) upstream_.look_up(index);
   if (proxied.fault != nullptr && proxied.fault->request == HttpFault::Request::duplicate)
     response = upstream_.send(upstream_.open(exchange));
-  if (lab_.endpoint && exchange.window && !exchange.disturbed && response && !response->ok() && proxied.s3.is_get()) {
-    const std::size_t twin = upstream_.twin(exchange, {});
+  if (lab_.endpoint && exchange.window && !exchange.disturbed && response && !response->ok()) {
+    const auto twin = send_twin(exchange, proxied.s3, response->status);
     recorder_.with([&](trace::Trace& trace) { trace.served[index].twin = twin; });
   }
   // The client's next attempt would hide what a failed one left behind.

@@ -42,6 +42,8 @@ class Proxy {
   ProxiedRequest admit(const trace::Request& request);
   const vector::HttpFault* fault_for(const ProxiedRequest& proxied);
   /// Returns whether the connection goes on.
+  /// Sends a request that the server has turned away again without its token, if that can show whose fault it was.
+  std::optional<std::size_t> send_twin(trace::Exchange exchange, const wire::S3Request& s3, unsigned status);
   bool relay(ProxiedRequest& proxied, io::HttpConnection& connection);
   std::optional<trace::Response> forward(ProxiedRequest& proxied);
   void stall(PendingRequest& pending);

@@ -146,7 +146,7 @@ static Ruling check_err_2(const Model& model, const View& request) {
     return unmoved(length - 1).as_symptom();
   return model.has(access_log) ? held() : no_evidence();
 }
-const Checker ERR_2({.needs = http, .needs_to_hold = memory}, check_err_2);
+const Checker ERR_2({.needs = http, .needs_to_hold = memory, .yields_to = {&ORD_1}}, check_err_2);
 
 static Ruling check_err_3(const Model& model, const View& request) {
   const View* twin = transfer_twin(model, request);

@@ -28,7 +28,7 @@ void mark_events(std::vector<Event>& events, const trace::Trace& trace, const ju
   for (Event& event : events) {
     const bool of_subject = finding.at != 0 && event.owner == finding.at;
     const bool named = std::ranges::count(finding.events, event.at) > 0 && (event.at != trace::never || of_subject);
-    const bool decides = finding.events.empty() ? of_subject : named;
+    const bool decides = finding.events.empty() ? of_subject : named || (of_subject && event.at == finding.at);
     const bool same_object = key.empty() || event.key.empty() || event.key == key;
     if (decides) event.moment.decides.insert(finding.rule);
     if (decides || (same_object && event.at >= start && !event.detail)) event.moment.concerns.insert(finding.rule);
