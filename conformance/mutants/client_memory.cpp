@@ -88,6 +88,19 @@ constexpr Mutant client_memory_table[] = {
          if (call.is_get && !offer.response) offer.revoke = false;
        };
      }},
+    {"revokes-when-call-ends", "INV-1", "invalidation.late-first-attempt",
+     "Leaves the window of an unanswered attempt open until the call ends.", nullptr,
+     [](ClientPolicy& p) {
+       const auto open = std::make_shared<std::atomic<peers::SharedRegion>>();
+       p.on_release = [=](const Call&, Offer& offer) {
+         if (offer.response || offer.window.standing) return;
+         offer.revoke = false;
+         if (const peers::SharedRegion earlier = open->exchange(offer.window.region)) earlier->reset();
+       };
+       p.on_answer = [=](const CommandT&, AnswerT&) {
+         if (const peers::SharedRegion region = open->exchange(nullptr)) region->reset();
+       };
+     }},
     {"trusts-error-response", "INV-1", "invalidation.failed-get",
      "Takes an error response for the end of the server's writes.", nullptr,
      [](ClientPolicy& p) {
@@ -111,6 +124,15 @@ constexpr Mutant client_memory_table[] = {
      }},
     {"revives-old-token", "INV-3", "invalidation.rkey-reused", "Registers a buffer at its own address each time.",
      nullptr, [](ClientPolicy& p) { p.on_grant = [](const Call&, Grant& grant) { grant.choose_iova = own_address; }; }},
+    {"revives-token-in-turn", "INV-3", "invalidation.rkey-reused-later",
+     "Registers a buffer at its own address in every third call, as a client with three devices does on each.", nullptr,
+     [](ClientPolicy& p) {
+       const auto calls = std::make_shared<std::atomic<unsigned>>();
+       p.on_start = [=](const Call&, peers::Timeouts&) { ++*calls; };
+       p.on_grant = [=](const Call&, Grant& grant) {
+         if (*calls % 3 == 1) grant.choose_iova = own_address;
+       };
+     }},
     {"keeps-grants-after-success", "INV-4", "invalidation.after-success", "Revokes a window only when it is in doubt.",
      nullptr, [](ClientPolicy& p) { p.on_release = [](const Call&, Offer& offer) { offer.revoke = offer.in_doubt; }; }},
     {"abandons-neighbours", "CON-6", "concurrency.neighbour-revoked",

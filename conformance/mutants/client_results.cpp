@@ -156,6 +156,16 @@ constexpr Mutant client_results_table[] = {
          if (range) r.headers.set("Content-Range", wire::format_content_range({range->span, range->span.end()}));
        };
      }},
+    {"ignores-short-206", "PLC-7", "range.short-206", "Takes any 206 for all of the range that it asked for.", nullptr,
+     [](ClientPolicy& p) {
+       p.on_response = [](const Call& call, const Request&, Response& r) {
+         const auto given = wire::parse_content_range(r.headers.get("content-range").value_or(""));
+         if (!given || !call.range || !wire::has_success_reply(r)) return;
+         r.headers.set("Content-Range",
+                       wire::format_content_range({{call.range->offset, call.range->length}, given->total}));
+         wire::set_count(r, call.range->length);
+       };
+     }},
     {"truncates-in-band-body", "PLC-7", "fallback.body-too-long",
      "Copies what fits of a body that is too long, and reports success.", nullptr,
      [](ClientPolicy& p) {

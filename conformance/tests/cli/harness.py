@@ -51,6 +51,10 @@ def cases(document, verdict):
     return [case for case in document["cases"] if case["verdict"] == verdict]
 
 
+def rule_states(document):
+    return {rule["id"]: rule["state"] for rule in document["rules"]}
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -79,7 +79,7 @@ class SameLater(WithFolder):
             ("QUE-6", "queue.read", "test-server", *server("flushes-too-early")),
             ("REP-6", "fallback.put-ignored", "test-client", *client("believes-ignored-put")),
             ("REP-9", "transfer.get", "test-client", *client("reports-zero-bytes")),
-            ("OPS-1", "transfer.sizes/1", "test-pair", *client(), *server("stores-padding")),
+            ("SUM-2", "transfer.sizes/1", "test-pair", *client(), *server("stores-padding")),
         ):
             with self.subTest(rule):
                 self.assertIn(rule, rules(self.same_later(*command, "--filter", vector)))

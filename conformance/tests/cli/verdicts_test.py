@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import unittest
 
-from harness import ENVIRONMENT, cases, client, objwire, report, server
+from harness import ENVIRONMENT, cases, client, objwire, report, rule_states, server
 
 
 class Verdicts(unittest.TestCase):
@@ -21,6 +21,11 @@ class Verdicts(unittest.TestCase):
                 self.assertEqual((done.returncode, document["verdict"]), (0, "conformant"), done.stdout)
                 self.assertEqual(document["summary"]["pass"], len(document["cases"]), done.stdout)
                 self.assertEqual(set(document["operations"].values()), {"rdma"})
+                # Every checker says that its rule held. AUTH-4 needs a public bucket, and REG-5 has no checker.
+                others = {rule: state for rule, state in rule_states(document).items() if state != "held"}
+                if words[0] != "test-pair":
+                    self.assertIn(others, [{"AUTH-4": "no-occasion"}, {"REG-5": "no-evidence"}])
+                self.assertNotIn("broken", others.values())
 
     def test_declining_everything_is_incomplete(self):
         words = ["test-server", *server("declines-in-band"), "--forms", "text"]

@@ -3,45 +3,12 @@
 
 #include <doctest/doctest.h>
 
-#include "bindings/cuobject/token.hpp"
+#include "small_traces.hpp"
+#include "wire/digest.hpp"
+#include "wire/text.hpp"
 
-namespace objwire::judge {
+namespace objwire::judge::small {
 namespace {
-
-using trace::Content;
-
-const Content object = Content::payload(1, 1000);
-const Content poison = Content::poison(2, 1000);
-const trace::Segment segment{0x1000, 1000, 7};
-
-// A stored object, and a correct GET of it.
-trace::Trace correct_get() {
-  trace::Trace trace{.judge_server = true, .has_access_log = true};
-  trace.served.push_back(
-      {.request = {"PUT", "/b/k", {}, object}, .response = {{200, {{{"ETag", "e"}}}}}, .sent = 1, .answered = 2});
-  const std::string token = wire::to_text({.dc = wire::QueuePairAddress{9}, .segments = {segment}});
-  trace.served.push_back(
-      {.step = "get",
-       .request = {"GET", "/b/k", {{{"x-amz-rdma-token", token}}}},
-       .response = {{200, {{{"ETag", "e"}, {"x-amz-rdma-reply", "200"}, {"x-amz-rdma-bytes-transferred", "1000"}}}}},
-       .sent = 10,
-       .answered = 20,
-       .window = {{.segments = {segment},
-                   .target = 9,
-                   .before = poison,
-                   .at_answer = object,
-                   .refill = poison,
-                   .at_end = poison}}});
-  trace.accesses.push_back(
-      {.remote = segment, .target = 9, .posted = 11, .landed = 12, .completed = 13, .moved = 1000, .status = 0});
-  return trace;
-}
-
-std::string broken(const trace::Trace& trace) {
-  std::string ids;
-  for (const Finding& finding : judge(trace).findings) ids += (ids.empty() ? "" : " ") + finding.rule->id;
-  return ids;
-}
 
 TEST_CASE("one thing spoiled breaks one rule") {
   trace::Trace trace = correct_get();
@@ -91,5 +58,120 @@ TEST_CASE("one thing spoiled breaks one rule") {
   }
 }
 
+TEST_CASE("every rule is silent on a trace that has no token") {
+  trace::Trace trace{.judge_server = true, .judge_client = true, .has_access_log = true};
+  trace.served = {plain_put(object, 1), plain_get(object, 3)};
+  const Judgement judgement = judge(trace);
+  for (const Rule& rule : rules()) {
+    CAPTURE(rule.id);
+    CHECK(checker_file(rule).has_value() == rule.unobservable.empty());
+    if (rule.unobservable.empty()) CHECK(judgement.states.at(&rule) < RuleState::held);
+  }
+}
+
+TEST_CASE("a rule does not hold without the evidence that would show a breach") {
+  trace::Trace trace = correct_get();
+  REQUIRE(state_of("ORD-1", trace) == "held");
+  trace.has_access_log = false;
+  trace.accesses.clear();
+  CHECK(state_of("ORD-1", trace) == "no-evidence");
+  CHECK(state_of("PLC-1", trace) == "held");
+  CHECK(state_of("PLC-5", trace) == "no-occasion");
+}
+
+TEST_CASE("an anonymous token shows something only on a public bucket") {
+  trace::Trace trace = correct_get();
+  trace.accesses.clear();
+  trace::Exchange& get = trace.served[1];
+  get.signing = trace::Signing::anonymous;
+  get.window->at_answer = poison;
+  get.response = {403};
+  CHECK(state_of("AUTH-4", trace) == "no-occasion");
+  get.response = {200, {{{"ETag", "e"}, {"x-amz-rdma-reply", "501"}}}, object};
+  CHECK(state_of("AUTH-4", trace) == "held");
+}
+
+TEST_CASE("an object that was stored wrongly is one finding, however often it is read") {
+  const Content wrong = object.slice(0, 500);
+  trace::Trace trace{.judge_server = true, .has_access_log = true};
+  add_transfer(trace, false, object, 10);
+  trace.served[0].audit = 1;
+  trace.served.push_back(plain_get(wrong, 30));
+  add_transfer(trace, true, wrong, 40);
+  trace.accesses[1].remote.length = trace.accesses[1].moved = 500;
+  trace.served[2].response->headers.set("x-amz-rdma-bytes-transferred", "500");
+  trace.served[2].window->at_answer->append(poison.slice(500));
+  trace.served[2].twin = 3;
+  trace.served.push_back(plain_get(wrong, 60));
+  CHECK(broken(trace) == "PLC-5");
+}
+
+TEST_CASE("a fault that the server also has over plain HTTP is labelled, and fails nothing") {
+  trace::Trace trace{.judge_server = true, .has_access_log = true, .served = {plain_put(object, 1)}};
+  add_transfer(trace, false, Content::payload(3, 1000), 10);
+  trace.served[1].response = {500};
+  trace.served[1].disturbed = true;
+  trace.served[1].audit = 2;
+  trace.accesses[0].moved = 100;
+  trace.accesses[0].status = 12;
+  trace.served.push_back(plain_get(Content::payload(3, 100), 30));
+  REQUIRE(broken(trace) == "ERR-4");
+  CHECK(judge(trace).findings.front().fails());
+  CHECK(judge(trace).findings.front().wants_plain_comparison);
+  trace.plain_faults.cut_put_damages = true;
+  CHECK(judge(trace).findings.front().also_without_token);
+  CHECK_FALSE(judge(trace).findings.front().fails());
+}
+
+// A client's call from stamp 5 to 50, with one token request.
+trace::Trace call_of(bool get) {
+  trace::Trace trace{.judge_client = true, .has_access_log = true, .served = {plain_put(get ? object : poison, 1)}};
+  add_transfer(trace, get, object, 10);
+  trace.asked = {trace.served[1]};
+  trace.asked[0].window.reset();
+  trace.asked[0].sent = 9;
+  trace.asked[0].answered = 21;
+  trace.calls.push_back({.step = get ? "get" : "put",
+                         .kind = get ? trace::Call::Kind::get : trace::Call::Kind::put,
+                         .key = "k",
+                         .capacity = 1000,
+                         .began = 5,
+                         .ended = 50,
+                         .result = {{"completed"}},
+                         .before = get ? poison : object,
+                         .at_return = object,
+                         .refill = poison});
+  return trace;
+}
+
+TEST_CASE("a response after the end of its call does not excuse an open window") {
+  trace::Trace trace = call_of(true);
+  trace.probes.push_back({.at = 70, .harm = "overwrote the caller's buffer", .succeeded = true});
+  REQUIRE(broken(trace).empty());
+  trace.asked[0].answered = 60;
+  trace.asked[0].disturbed = true;
+  trace.calls[0].result = {"failed"};
+  CHECK(broken(trace) == "INV-1");
+}
+
+TEST_CASE("a client may confirm a PUT that got no reply") {
+  trace::Trace trace = call_of(false);
+  trace::Response& response = *trace.asked[0].response;
+  response = {200, {{{"ETag", "e"}}}};
+  REQUIRE(broken(trace) == "REP-6");
+
+  SUBCASE("by the ETag") {
+    response.headers.set("ETag", wire::hex(wire::digest("md5", object)));
+    CHECK(broken(trace).empty());
+  }
+  SUBCASE("by a HEAD, if that gives the right length") {
+    const trace::Response head{200, {{{"ETag", "e"}, {"Content-Length", "1000"}}}};
+    trace.asked.push_back({.step = "put", .request = {"HEAD", "/b/k"}, .response = head, .sent = 30, .answered = 31});
+    CHECK(broken(trace).empty());
+    trace.asked[1].response->headers.set("Content-Length", "0");
+    CHECK(broken(trace) == "REP-6");
+  }
+}
+
 }  // namespace
-}  // namespace objwire::judge
+}  // namespace objwire::judge::small
