@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "bindings/dialects.hpp"
 #include "cli/commands.hpp"
 #include "cli/config.hpp"
 #include "report/text.hpp"
@@ -32,9 +33,10 @@ class Grammar {
     app.require_subcommand(1);
     app.footer("Exit status: 0 conformant, 1 not conformant, 2 could not run, 3 incomplete.");
     add_test("test-server", "Judge a server", Role::server);
-    add_test("test-client", "Judge a client, through its adapter", Role::client);
+    add_test("test-client", "Judge a client, through its commands or an adapter", Role::client);
     add_test("test-pair", "Judge a client and a server together", Role::pair);
     add_matrix();
+    add_judge();
     add_watch();
     add_doctor();
     add_bench();
@@ -89,6 +91,8 @@ class Grammar {
   void add_run_options(CLI::App* command, const char* filtered) {
     command->add_option("--filter", options_.filters, filtered)->type_name("GLOB")->allow_extra_args(false);
     command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    command->add_option("--save-traces", arguments_.save_traces, "Save each case's trace in this new or empty folder")
+        ->type_name("DIR");
     command->add_option("--seed", options_.seed, "The seed of the payloads [1]");
     command->add_option("--jobs", options_.jobs, "How many run at once")->check(CLI::Range(1, 64));
     add_time_scale_option(command);
@@ -110,7 +114,9 @@ class Grammar {
     command->add_option("--config", "Take options from this JSON file; those given here win")->type_name("FILE");
   }
 
-  void add_token_header_option(CLI::App* command) {
+  void add_dialect_options(CLI::App* command) {
+    command->add_option("--dialect", options_.access.dialect, "For a peer that speaks a variation of Core [core]")
+        ->check(one_of(wire::dialect_names()));
     command
         ->add_option("--token-header", options_.access.token_header, "For a peer that has its token in another header")
         ->type_name("NAME");
@@ -153,10 +159,13 @@ class Grammar {
     file("--junit", arguments_.junit, "Write the report as JUnit XML too");
     file("--markdown", arguments_.markdown, "Write a summary in Markdown too");
     file("--html", arguments_.html, "Write the report as one HTML page too");
-    file("--known-failures", arguments_.known_failures, "Cases that are expected to fail: a glob and a reason a line");
+    file("--known-failures", arguments_.known_failures,
+         "Expect these failures: on each line a rule id or a glob of cases, and a reason");
+    file("--write-known-failures", arguments_.write_known_failures,
+         "Write this run's failures as a list for --known-failures");
     command->add_option("--expect", arguments_.expect, "Exit with 0 for this verdict too")
         ->check(one_of({"incomplete"}));
-    command->add_flag("-v,--verbose", arguments_.verbose, "List every case");
+    command->add_flag("-v,--verbose", arguments_.verbose, "Show every case, and the timelines of those that pass");
     add_config_option(command);
   }
 
@@ -186,15 +195,26 @@ class Grammar {
         "Keep each adapter running for many cases. This is quicker, but one case can then affect another");
   }
 
+  void add_client_options(CLI::App* command) {
+    vector::Commands& commands = options_.commands;
+    auto* get = command->add_option("--get", commands.get,
+                                    "The command that copies the object {key} of {bucket} at {endpoint} to {file}");
+    auto* put = command->add_option("--put", commands.put,
+                                    "The command that copies {file} to the object {key} of {bucket} at {endpoint}");
+    auto* timeout = command->add_option("--command-timeout", commands.timeout, "How long one of those may run [300]");
+    timeout->check(CLI::Range(1U, vector::Commands::longest_timeout).description(""))->type_name("SECONDS");
+    command->add_option("--adapter", options_.adapter, "The command that runs an adapter, in place of --get and --put")
+        ->type_name("CMD")
+        ->excludes(get->type_name("CMD"), put->type_name("CMD"), timeout);
+  }
+
   void add_test(const char* name, const char* summary, Role role) {
     CLI::App* command = add(&app, name, summary, [this, role] {
       options_.role = role;
       return test(arguments_);
     });
     if (role != Role::server) {
-      command->add_option("--adapter", options_.adapter, "The command that runs the adapter")
-          ->type_name("CMD")
-          ->required();
+      add_client_options(command);
       const auto set_memory = [this](const std::string& kind) { options_.device_memory = kind == "device"; };
       command->add_option_function<std::string>("--memory", set_memory, "Where the client's buffers are [host]")
           ->check(one_of({"host", "device"}));
@@ -208,7 +228,7 @@ class Grammar {
       command->add_flag("--disruptive", options_.disruptive,
                         "On a remote endpoint, also run the vectors that could stall it");
     }
-    add_token_header_option(command);
+    add_dialect_options(command);
     const auto set_cap = [this](const std::string& size) {
       options_.access.max_size = vector::parse_size(size);
       if (!options_.access.max_size) throw CLI::ValidationError("--max-size", "expected a size, such as 8MiB");
@@ -232,12 +252,27 @@ class Grammar {
     add_suite_options(command);
   }
 
+  void add_judge() {
+    CLI::App* command = add(&app, "judge", "Judge saved traces again, with no peer running",
+                            [this] { return judge_traces(arguments_); });
+    command->add_option("folder", arguments_.words, "A folder that --save-traces wrote")->required()->expected(1);
+    command
+        ->add_option("--filter", options_.filters, "Judge only the cases or vectors whose id matches; may be repeated")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    command->add_option("--perfetto", arguments_.perfetto, "Write the traces as a timeline for Perfetto too")
+        ->type_name("FILE");
+    command->add_flag("--slow", options_.slow, "Also take traces with payloads of more than 256 MiB");
+    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    add_report_options(command);
+  }
+
   void add_watch() {
     CLI::App* command = add(&app, "watch", "Judge the live traffic of any client and server, until Ctrl-C",
                             [this] { return watch_traffic(arguments_); });
     command->add_option("--listen", arguments_.listen, "Where clients connect [127.0.0.1:0]")->type_name("HOST:PORT");
     add_endpoint_options(command)->required();
-    add_token_header_option(command);
+    add_dialect_options(command);
     add_time_scale_option(command);
     command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
     add_report_options(command);
@@ -247,7 +282,7 @@ class Grammar {
     CLI::App* command = add(&app, "doctor", "Check the devices, the credentials and a server, and say what to fix",
                             [this] { return doctor(arguments_); });
     add_server_options(command);
-    add_token_header_option(command);
+    add_dialect_options(command);
     command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
     add_time_scale_option(command);
     add_config_option(command);
@@ -261,7 +296,7 @@ class Grammar {
     CLI::App* command =
         add(&app, "bench", "Measure a server, and perhaps a client", [this] { return benchmark(arguments_); });
     add_server_options(command);
-    add_token_header_option(command);
+    add_dialect_options(command);
     command->add_option("--adapter", options_.adapter, "Measure this client in place of objwire's")->type_name("CMD");
     command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
     const auto list = [&](const char* flag, auto& values, const char* summary) {
@@ -291,6 +326,10 @@ class Grammar {
     const auto plain = [this](int (*run)(const Arguments&)) { return [this, run] { return run(arguments_); }; };
     CLI::App* command = add(&app, "mutants", "Test the suite itself against deliberately broken peers", plain(mutants));
     command->add_flag("--legal", arguments_.legal, "Run the odd but legal peers instead, which must pass");
+    command
+        ->add_option("--fabric", arguments_.fabric,
+                     "With verbs, do without the emulated NIC's log and controls [emulated]")
+        ->check(one_of({"emulated", "verbs"}));
     add_run_options(command, "Run only the mutants whose name matches; may be repeated");
 
     command = add(&app, "exec", "Run a command and its children on one emulated fabric", plain(exec));

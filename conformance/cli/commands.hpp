@@ -7,7 +7,7 @@
 
 #include "bench/settings.hpp"
 #include "io/wait.hpp"
-#include "run/options.hpp"
+#include "lab/options.hpp"
 
 namespace objwire::cli {
 
@@ -21,7 +21,10 @@ struct Arguments {
   std::string markdown;
   std::string html;
   std::string known_failures;
+  std::string write_known_failures;
   std::string expect;
+  std::string save_traces;
+  std::string perfetto;
   std::optional<io::Milliseconds> max_time;
   bool verbose = false;
   bool legal = false;
@@ -35,6 +38,7 @@ struct Arguments {
 
 int test(Arguments& arguments);
 int matrix(Arguments& arguments);
+int judge_traces(const Arguments& arguments);
 int watch_traffic(Arguments& arguments);
 int doctor(Arguments& arguments);
 int benchmark(Arguments& arguments);

@@ -3,10 +3,12 @@
 
 #include <filesystem>
 
+#include "callers/command_adapter.hpp"
 #include "cli/commands.hpp"
 #include "cli/reports.hpp"
 #include "io/process.hpp"
 #include "report/report.hpp"
+#include "steps/vector_file.hpp"
 #include "vector/text_file.hpp"
 
 namespace objwire::cli {
@@ -35,6 +37,13 @@ int matrix(Arguments& arguments) {
   const std::string file = arguments.words.empty() ? "" : arguments.words.front();
   const vector::Implementations implementations =
       arguments.words.empty() ? own_implementations() : vector::parse_implementations(file, vector::read_file(file));
+  for (const vector::Implementation& client : implementations.clients) {
+    try {
+      run::check_commands(client.commands);
+    } catch (const io::Error& error) {
+      throw io::Error(fmt::format("{}: client \"{}\": {}", file, client.name, error.what()));
+    }
+  }
   run::Options& options = arguments.options;
   options.role = vector::Role::pair;
   for (const vector::Implementation& server : implementations.servers) {
@@ -53,10 +62,13 @@ int matrix(Arguments& arguments) {
   run::Matrix result = [&] {
     report::Meter meter;
     const std::size_t pairs = implementations.clients.size() * implementations.servers.size();
-    return run::run_matrix(options, implementations, vectors, [&](const run::CaseResult& one, std::size_t total) {
-      meter.advance(total * pairs, one.verdict == run::Verdict::fail);
-      return true;
-    });
+    return run::run_matrix(
+        options, implementations, vectors,
+        [&](const run::CaseResult& one, std::size_t total) {
+          meter.advance(total * pairs, one.verdict == run::Verdict::fail);
+          return true;
+        },
+        reports.traces());
   }();
   return reports.publish(std::move(result), vectors);
 }

@@ -7,6 +7,19 @@ namespace {
 // Well within the guard bytes that surround a buffer.
 constexpr std::size_t slack = 64;
 
+std::uint64_t own_address(std::span<const char> memory) { return reinterpret_cast<std::uintptr_t>(memory.data()); }
+
+class AbandonsNeighbours : public Client {
+ public:
+  using Client::Client;
+
+ protected:
+  Next after_failed_transfer(const Offer& offer) override {
+    if (offer.revoked_meanwhile) throw Failure::of(*offer.response);
+    return Client::after_failed_transfer(offer);
+  }
+};
+
 constexpr Mutant client_memory_table[] = {
     {"rounds-window-up", "PLC-8", "transfer.small-buffer", "Offers a GET a window that is longer than the buffer.",
      nullptr,
@@ -35,7 +48,7 @@ constexpr Mutant client_memory_table[] = {
      "Names the start of a standing registration for any window in it.", nullptr,
      [](ClientPolicy& p) {
        p.on_offer = [](const Call&, Offer& offer) {
-         if (offer.window.standing) offer.token.segments[0].address = (*offer.window.pin)->segment().address;
+         if (offer.window.standing) offer.token.segments[0].address = (*offer.window.region)->segment().address;
        };
      }},
     {"grants-no-reads", "REG-1", "transfer.put", "Registers a PUT's buffer without remote read permission.", nullptr,
@@ -48,7 +61,7 @@ constexpr Mutant client_memory_table[] = {
      nullptr,
      [](ClientPolicy& p) {
        p.on_offer = [](const Call&, Offer& offer) {
-         if (!offer.window.standing) offer.window.pin->reset();
+         if (!offer.window.standing) offer.window.region->reset();
        };
      }},
     {"grants-surroundings", "REG-2", "registration.exact-bounds",
@@ -75,6 +88,19 @@ constexpr Mutant client_memory_table[] = {
          if (call.is_get && !offer.response) offer.revoke = false;
        };
      }},
+    {"revokes-when-call-ends", "INV-1", "invalidation.late-first-attempt",
+     "Leaves the window of an unanswered attempt open until the call ends.", nullptr,
+     [](ClientPolicy& p) {
+       const auto open = std::make_shared<std::atomic<peers::SharedRegion>>();
+       p.on_release = [=](const Call&, Offer& offer) {
+         if (offer.response || offer.window.standing) return;
+         offer.revoke = false;
+         if (const peers::SharedRegion earlier = open->exchange(offer.window.region)) earlier->reset();
+       };
+       p.on_answer = [=](const CommandT&, AnswerT&) {
+         if (const peers::SharedRegion region = open->exchange(nullptr)) region->reset();
+       };
+     }},
     {"trusts-error-response", "INV-1", "invalidation.failed-get",
      "Takes an error response for the end of the server's writes.", nullptr,
      [](ClientPolicy& p) {
@@ -97,12 +123,20 @@ constexpr Mutant client_memory_table[] = {
        };
      }},
     {"revives-old-token", "INV-3", "invalidation.rkey-reused", "Registers a buffer at its own address each time.",
-     nullptr, [](ClientPolicy& p) { p.on_grant = [](const Call&, Grant& grant) { grant.fresh_address = false; }; }},
+     nullptr, [](ClientPolicy& p) { p.on_grant = [](const Call&, Grant& grant) { grant.choose_iova = own_address; }; }},
+    {"revives-token-in-turn", "INV-3", "invalidation.rkey-reused-later",
+     "Registers a buffer at its own address in every third call, as a client with three devices does on each.", nullptr,
+     [](ClientPolicy& p) {
+       const auto calls = std::make_shared<std::atomic<unsigned>>();
+       p.on_start = [=](const Call&, peers::Timeouts&) { ++*calls; };
+       p.on_grant = [=](const Call&, Grant& grant) {
+         if (*calls % 3 == 1) grant.choose_iova = own_address;
+       };
+     }},
     {"keeps-grants-after-success", "INV-4", "invalidation.after-success", "Revokes a window only when it is in doubt.",
      nullptr, [](ClientPolicy& p) { p.on_release = [](const Call&, Offer& offer) { offer.revoke = offer.in_doubt; }; }},
     {"abandons-neighbours", "CON-6", "concurrency.neighbour-revoked",
-     "Revokes a shared registration for one call, and lets the others fail.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::abandons_neighbours; }},
+     "Revokes a shared registration for one call, and lets the others fail.", nullptr, use_client<AbandonsNeighbours>},
     {"shares-call-state", "REP-8", "concurrency.cancel-beside",
      "Fails the next call to end after one has had no response.", nullptr,
      [](ClientPolicy& p) {

@@ -1,15 +1,31 @@
 // Clients that believe the wrong responses, or tell their callers the wrong thing.
+#include <stdexcept>
+
 #include "mutants/client_tools.hpp"
 #include "wire/digest.hpp"
 
 namespace objwire::mutants {
 namespace {
 
+class NeedsRegistration : public Client {
+ public:
+  using Client::Client;
+
+ protected:
+  std::optional<Next> prepare(Call& call, const Request& plain, std::span<char> memory, Offer& offer) override {
+    try {
+      return Client::prepare(call, plain, memory, offer);
+    } catch (const io::Error& error) {
+      // The caller would answer an io::Error with a fallback.
+      throw std::runtime_error(error.what());
+    }
+  }
+};
+
 constexpr Mutant client_results_table[] = {
-    {"waits-for-ever", "ERR-5", "invalidation.timeout-get", "Has no deadline.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::waits_for_ever; }},
+    {"waits-for-ever", "ERR-5", "invalidation.timeout-get", "Has no deadline.", nullptr, remove_deadlines},
     {"retries-for-ever", "ERR-5", "errors.always-500", "Tries again for as long as the server fails.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::retries_for_ever; }},
+     remove_retry_limits},
     {"crashes-on-long-reply", "ERR-5", "errors.reply-very-long", "Exits when a reply is longer than its buffer.",
      nullptr,
      [](ClientPolicy& p) {
@@ -47,21 +63,21 @@ constexpr Mutant client_results_table[] = {
     {"believes-ignored-put", "REP-6", "fallback.put-ignored", "Takes status 200 for a stored PUT.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (is_token_put(q) && wire::outcome_of(r) == Outcome::ignored) believe(r, window_size(q));
+         if (is_token_put(q) && wire::outcome_of(r) == Outcome::ignored) fake_success_reply(r, window_size(q));
        };
      }},
     {"believes-declined-put", "REP-6", "fallback.put-reply-only",
      "Takes status 200 for a stored PUT, even with reply 501.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (is_token_put(q) && wire::reply_of(r) == 501U) believe(r, window_size(q));
+         if (is_token_put(q) && wire::reply_of(r) == 501U) fake_success_reply(r, window_size(q));
        };
      }},
     {"discards-in-band-body", "REP-6", "fallback.get-ignored",
      "Takes a GET with no reply header for done, and drops its body.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (is_token_get(q) && wire::outcome_of(r) == Outcome::ignored) believe(r, r.body.size());
+         if (is_token_get(q) && wire::outcome_of(r) == Outcome::ignored) fake_success_reply(r, r.body.size());
        };
      }},
     {"parses-reply-loosely", "REP-6", "errors.reply-word", "Takes any reply but 501 for a success.", nullptr,
@@ -73,7 +89,7 @@ constexpr Mutant client_results_table[] = {
     {"invents-count", "REP-7", "errors.count-missing", "Takes a missing count for the window's size.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (wire::has_success_reply(r) && !wire::count_of(r)) believe(r, window_size(q));
+         if (wire::has_success_reply(r) && !wire::count_of(r)) fake_success_reply(r, window_size(q));
        };
      }},
     {"ignores-stray-body", "REP-7", "errors.stray-body", "Accepts a success reply that also has a body.", nullptr,
@@ -91,7 +107,7 @@ constexpr Mutant client_results_table[] = {
     {"clamps-count", "REP-7", "errors.count-too-large", "Cuts a count that exceeds the window down to it.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
-         if (wire::has_success_reply(r) && wire::count_of(r) > window_size(q)) believe(r, window_size(q));
+         if (wire::has_success_reply(r) && wire::count_of(r) > window_size(q)) fake_success_reply(r, window_size(q));
        };
      }},
     {"wants-matching-reply", "REP-8", "range.reply-200", "Fails a success whose reply differs from its status.",
@@ -138,6 +154,16 @@ constexpr Mutant client_results_table[] = {
        p.on_response = [](const Call&, const Request&, Response& r) {
          const auto range = wire::parse_content_range(r.headers.get("content-range").value_or(""));
          if (range) r.headers.set("Content-Range", wire::format_content_range({range->span, range->span.end()}));
+       };
+     }},
+    {"ignores-short-206", "PLC-7", "range.short-206", "Takes any 206 for all of the range that it asked for.", nullptr,
+     [](ClientPolicy& p) {
+       p.on_response = [](const Call& call, const Request&, Response& r) {
+         const auto given = wire::parse_content_range(r.headers.get("content-range").value_or(""));
+         if (!given || !call.range || !wire::has_success_reply(r)) return;
+         r.headers.set("Content-Range",
+                       wire::format_content_range({{call.range->offset, call.range->length}, given->total}));
+         wire::set_count(r, call.range->length);
        };
      }},
     {"truncates-in-band-body", "PLC-7", "fallback.body-too-long",
@@ -194,7 +220,7 @@ constexpr Mutant client_results_table[] = {
        };
      }},
     {"needs-registration", "FALL-2", "registration.refused", "Fails a call whose buffer it cannot register.", nullptr,
-     [](ClientPolicy& p) { p.fault = ClientFault::needs_registration; }},
+     use_client<NeedsRegistration>},
     {"always-reports-rdma", "FALL-4", "fallback.get-in-band", "Reports RDMA after a fallback.", nullptr,
      [](ClientPolicy& p) {
        p.on_answer = [](const CommandT&, AnswerT& a) {

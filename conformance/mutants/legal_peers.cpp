@@ -8,7 +8,7 @@
 namespace objwire::mutants {
 namespace {
 
-constexpr io::Milliseconds dawdle{40};
+constexpr io::Milliseconds short_pause{40};
 
 void decline_all(ServerPolicy& p) {
   p.on_request = [](Exchange& x) { x.declined = x.s3.is_transfer() && has_token(x); };
@@ -101,8 +101,8 @@ constexpr Mutant legal_peers_table[] = {
      }},
     {"slow-server", "", "", "Pauses before and after each transfer.",
      [](ServerPolicy& p) {
-       p.on_plan = [](Exchange&, Transfer&) { io::pause_for(dawdle); };
-       p.on_moved = [](Exchange&, Transfer&) { io::pause_for(dawdle); };
+       p.on_plan = [](Exchange&, Transfer&) { io::pause_for(short_pause); };
+       p.on_moved = [](Exchange&, Transfer&) { io::pause_for(short_pause); };
      }},
     {"upper-case-headers", "", "", "Sends its header names in upper case.",
      [](ServerPolicy& p) { p.on_response = [](Exchange&, Response& r) { upper_case_names(r.headers); }; }},
@@ -148,6 +148,17 @@ constexpr Mutant legal_peers_table[] = {
          for (const char* prefix : {"if-", "x-amz-checksum-", "content-md5"}) erase_headers(x.request.headers, prefix);
        };
      }},
+    {"pads-token-fields", "", "", "Reads a token whose size lacks its leading zeros as the client meant it.",
+     [](ServerPolicy& p) {
+       p.on_request = [](Exchange& x) {
+         constexpr std::size_t size_field = 17;
+         std::string text = token_text(x);
+         const std::size_t end = text.find(':', size_field);
+         if (x.parsed.kind != TokenKind::malformed || end == std::string::npos || end == size_field || end >= size_field + 8) return;
+         text.insert(size_field, size_field + 8 - end, '0');
+         x.parsed = wire::token_of({.headers = {{{std::string(wire::token_header), text}}}});
+       };
+     }},
     {"core-only-server", "", "", "Has no extensions.", [](ServerPolicy& p) { p.features.clear(); }},
     {"small-mtu", "", "", "Offers RC alone, with the smallest MTU and read depth.",
      [](ServerPolicy& p) {
@@ -191,8 +202,8 @@ constexpr Mutant legal_peers_table[] = {
      }},
     {"slow-client", "", "", "Pauses before each request, and before it revokes.", nullptr,
      [](ClientPolicy& p) {
-       p.on_request = [](const Call&, Request&) { io::pause_for(dawdle); };
-       p.on_release = [](const Call&, Offer&) { io::pause_for(dawdle); };
+       p.on_request = [](const Call&, Request&) { io::pause_for(short_pause); };
+       p.on_release = [](const Call&, Offer&) { io::pause_for(short_pause); };
      }},
     {"odd-headers-client", "", "", "Sends unknown headers, a Content-Length on a GET, and names in upper case.",
      nullptr,

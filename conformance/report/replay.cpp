@@ -27,6 +27,9 @@ std::string replay_command(const run::RunResult& run, const std::string& program
     if (value != otherwise) command += fmt::format(" {} {}", flag, value);
   };
   text("--adapter", options.adapter);
+  text("--get", options.commands.get);
+  text("--put", options.commands.put);
+  number("--command-timeout", options.commands.timeout, usual.commands.timeout);
   text("--memory", options.device_memory ? "device" : "");
   text("--launch", options.launch);
   text("--setup", options.access.setup);
@@ -35,6 +38,7 @@ std::string replay_command(const run::RunResult& run, const std::string& program
   text("--bucket", options.bucket);
   text("--ca-file", options.access.ca_file);
   text("--profile", options.access.profile);
+  text("--dialect", options.access.dialect);
   text("--token-header", options.access.token_header);
   number("--addressing", options.access.addressing, usual.access.addressing);
   if (options.fabric != usual.fabric) text("--fabric", fabric_name(options));

@@ -2,33 +2,35 @@
 
 #include <algorithm>
 
-#include "judge/facts.hpp"
+#include "bindings/dialects.hpp"
 #include "mutants/mutants.hpp"
-#include "run/client_scene.hpp"
-#include "run/server_scene.hpp"
+#include "run/decide.hpp"
+#include "run/saved/writer.hpp"
+#include "steps/client_case.hpp"
+#include "steps/server_case.hpp"
 
 namespace objwire::run {
 namespace {
 
 using vector::Role;
 
-// No checker objected to an outcome that the vector rules out, so the vector's own first rule has to stand for it.
-const judge::Rule* rule_for_unexpected(const Case& which, const trace::Trace& trace) {
-  if (which.vector->role != Role::pair) return judge::find_rule(which.vector->rules.front());
-  const bool server_erred = std::ranges::any_of(trace.served, [](const trace::Exchange& exchange) {
-    return exchange.window && !exchange.disturbed && exchange.response && !exchange.response->ok();
-  });
-  const std::string& feature = judge::find_rule(which.vector->rules.front())->feature;
-  if (feature == "batch") return judge::find_rule(server_erred ? "BAT-2" : "BAT-8");
-  if (feature == "queue") return judge::find_rule(server_erred ? "QUE-2" : "QUE-15");
-  return judge::find_rule(server_erred ? "OPS-1" : "REP-8");
+std::set<std::uint32_t> rkeys_in(const trace::Trace& trace) {
+  std::set<std::uint32_t> rkeys;
+  for (const auto* exchanges : {&trace.served, &trace.asked}) {
+    for (const trace::Exchange& exchange : *exchanges) {
+      if (exchange.ring) rkeys.insert(exchange.ring->place.rkey);
+      if (!exchange.window) continue;
+      for (const trace::Segment& segment : exchange.window->segments) rkeys.insert(segment.rkey);
+    }
+  }
+  return rkeys;
 }
 
 }  // namespace
 
-Performance perform(Lab& lab, const Case& which, Adapter* adapter) {
-  if (adapter == nullptr) return ServerScene(lab, which).play();
-  if (lab.endpoint) return ClientScene(lab, which, *adapter, nullptr).play();
+CaseRecord record_case(Lab& lab, const Case& which, Adapter* adapter) {
+  if (adapter == nullptr) return ServerCase(lab, which).run();
+  if (lab.endpoint) return ClientCase(lab, which, *adapter, nullptr).run();
   peers::ServerPolicy policy;
   if (!which.vector->server.empty()) {
     const mutants::Mutant& variant = mutants::find(which.vector->server);
@@ -38,82 +40,44 @@ Performance perform(Lab& lab, const Case& which, Adapter* adapter) {
   }
   // A client that has to pick one device takes the first, so on real devices the last one makes a path between two.
   peers::Server server(lab.credentials, {lab.devices.rbegin(), lab.devices.rend()}, policy);
-  return ClientScene(lab, which, *adapter, &server).play();
+  return ClientCase(lab, which, *adapter, &server).run();
 }
 
-std::map<std::string, std::string> operations_in(const trace::Trace& trace) {
-  std::map<std::string, std::string> seen;
-  for (const trace::Exchange& exchange : trace.served) {
-    const judge::View view(exchange);
-    if (!view.token.token || !view.s3.is_transfer() || (!trace.judge_server && !view.by_rdma())) continue;
-    const bool ranged = view.asked_with("range").has_value();
-    const int index = view.s3.is_get() ? (ranged ? 1 : 0) : view.s3.operation == wire::Operation::put_object ? 2 : 3;
-    const std::string operation(headline_operations[index]);
-    if (view.by_rdma()) seen[operation] = "rdma";
-    // A client may add a range to every GET.
-    if (view.by_rdma() && ranged && trace.judge_client) seen["get"] = "rdma";
-    if (view.outcome == wire::Outcome::declined || view.outcome == wire::Outcome::ignored)
-      seen.emplace(operation, "declined");
-  }
-  return seen;
-}
-
-CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter) {
-  CaseResult result{which.id, which.vector, which.mandatory};
-  const auto start = io::Clock::now();
-  Performance performance = perform(lab, which, adapter);
+// Performs the case, and adds to its record what the run as a whole knows.
+static CaseRecord record_whole_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter) {
+  const trace::Stamp start = lab.stamp();
+  CaseRecord recording = record_case(lab, which, adapter);
   if (io::interrupted()) throw io::Interrupted();
-  trace::Trace& trace = performance.trace;
+  trace::Trace& trace = recording.trace;
   for (const trace::Exchange& exchange : trace.asked) {
-    if (const auto dialect = foreign_dialect(exchange.request)) throw OtherDialect(*dialect);
+    if (const auto dialect = wire::foreign_dialect(exchange.request)) throw OtherDialect(*dialect);
   }
   trace.judge_server = which.vector->role != Role::client;
   trace.judge_client = which.vector->role != Role::server;
-  trace.has_access_log = lab.nic && !performance.error;
+  trace.has_access_log = lab.nic && !recording.error;
   trace.server_ignores_tokens = lab.server_ignores_tokens;
   trace.declared = profile.capabilities;
   if (which.form != vector::Form::text) trace.declared.insert(profile.features.begin(), profile.features.end());
   if (which.form == vector::Form::rc) trace.declared.insert("transport:rc");
-  const judge::Judgement judgement = judge::judge(trace);
+  const auto label = adapter != nullptr ? std::optional(adapter->label()) : std::nullopt;
+  if (lab.nic) trace.registrations = lab.nic->registrations(rkeys_in(trace), label, start);
+  return recording;
+}
 
-  // A SHOULD that a peer never keeps would otherwise colour every case. After an error only a crash or hang is sure.
-  for (const judge::Finding& finding : judgement.findings) {
-    const std::string& id = finding.rule->id;
-    const bool cited = std::ranges::find(which.vector->rules, id) != which.vector->rules.end();
-    if (performance.error ? id == "ERR-1" || id == "ERR-5" : finding.rule->must || cited)
-      result.findings.push_back(finding);
+CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter, saved::Writer* traces) {
+  const auto start = io::Clock::now();
+  CaseRecord recording = record_whole_case(lab, profile, which, adapter);
+  CaseResult result = decide(which, recording);
+  if (lab.endpoint && std::ranges::any_of(result.findings, &judge::Finding::wants_plain_comparison)) {
+    recording.trace.plain_faults = lab.plain_faults();
+    result = decide(which, recording);
   }
-  const auto trouble = performance.error ? performance.error : judgement.lab_problem;
-  if (result.findings.empty() && performance.unexpected && !performance.skip && !trouble) {
-    result.findings.push_back({rule_for_unexpected(which, trace), *performance.unexpected});
-  }
-
-  if (!result.findings.empty()) {
-    result.verdict = result.findings.front().rule->must ? Verdict::fail : Verdict::warn;
-    result.message = result.findings.front().seen;
-    result.timeline = timeline(trace, result.findings.front());
-  }
-  if (result.verdict != Verdict::fail && trouble) {
-    result.verdict = Verdict::error;
-    result.message = *trouble;
-  } else if (performance.skip &&
-             (result.verdict == Verdict::pass || (result.verdict == Verdict::warn && which.mandatory))) {
-    result.verdict = Verdict::skip;
-    result.message = performance.skip->what();
-    result.worth_retrying = performance.skip->transient;
-  }
-  result.message = lab.redacted(result.message);
-  for (judge::Finding& finding : result.findings) finding.seen = lab.redacted(finding.seen);
-  for (Moment& moment : result.timeline) moment.text = lab.redacted(moment.text);
+  redact(result, [&](const std::string& text) { return lab.redacted(text); });
   // A client that hangs only when it meets a fault costs little time, since its cases run side by side.
-  const auto is_faulty = [](const vector::Step* step) { return step->nic || !step->faults.empty(); };
-  result.hung = performance.server_hung ||
-                (adapter != nullptr && adapter->hung() && std::ranges::none_of(which.vector->all_steps(), is_faulty));
-  if (trace.judge_server) result.variants = judgement.variants;
-  result.operations = operations_in(trace);
-  if (result.verdict == Verdict::fail)
-    std::erase_if(result.operations, [](auto& entry) { return entry.second == "rdma"; });
+  result.hung =
+      recording.server_hung || (adapter != nullptr && adapter->hung() && !needs_of(*which.vector).injects_faults);
   result.seconds = std::chrono::duration<double>(io::Clock::now() - start).count();
+  if (traces != nullptr) result.trace_file = traces->save(lab, which, recording);
   return result;
 }
 

@@ -1,10 +1,11 @@
 // One case, from its vector to its verdict.
 #pragma once
 
-#include "run/adapter.hpp"
+#include "callers/adapter.hpp"
 #include "run/plan.hpp"
 #include "run/result.hpp"
-#include "run/scene.hpp"
+#include "run/suite.hpp"
+#include "steps/case_runner.hpp"
 
 namespace objwire::run {
 
@@ -14,11 +15,9 @@ struct OtherDialect : io::Error {
 };
 
 /// Runs the case's steps, and judges nothing. `adapter` is null for a server's case.
-Performance perform(Lab& lab, const Case& which, Adapter* adapter);
+CaseRecord record_case(Lab& lab, const Case& which, Adapter* adapter);
 
-CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter);
-
-/// "rdma" or "declined", for each headline operation that a trace shows.
-std::map<std::string, std::string> operations_in(const trace::Trace& trace);
+/// Performs the case and decides it. `traces` may be null.
+CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter* adapter, saved::Writer* traces);
 
 }  // namespace objwire::run

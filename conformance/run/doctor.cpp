@@ -8,8 +8,9 @@
 
 #include <algorithm>
 
-#include "run/lab.hpp"
+#include "lab/lab.hpp"
 #include "run/suite.hpp"
+#include "steps/vector_file.hpp"
 #include "wire/s3.hpp"
 
 namespace objwire::run {

@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "run/lab.hpp"
-#include "run/s3_survey.hpp"
+#include "lab/lab.hpp"
+#include "lab/s3_survey.hpp"
+#include "steps/case.hpp"
 
 namespace objwire::run {
 
@@ -22,17 +23,8 @@ struct Profile {
   std::map<S3Feature, std::string> lacking_s3;  // What the server cannot do even without a token, and how that showed.
   bool ranged_only = false;                     // These two are limits that the adapter declares.
   bool splits_only_puts = false;
+  bool hides_buffers = false;      // The client is given files, and not buffers.
   std::vector<std::string> notes;  // What the user should know about them.
-};
-
-struct Case {
-  const vector::Vector* vector = nullptr;
-  std::string id;  // The vector's, then "/SIZE" if it has sizes, then "/FORM" unless that is text.
-  std::uint64_t size = 0;
-  vector::Form form = vector::Form::text;
-  bool mandatory = false;
-  bool exclusive = false;  // It could disturb other cases through the server, so it runs alone.
-  std::optional<std::string> skip;
 };
 
 /// Whether a filter selects the vector or some case of it.
@@ -42,5 +34,8 @@ bool selects(const std::vector<std::string>& filters, const vector::Vector& vect
 bool is_selected(const Options& options, const vector::Vector& vector);
 
 std::vector<Case> plan(const std::vector<vector::Vector>& vectors, const Lab& lab, const Profile& profile);
+
+/// The capabilities that some of the cases need, and that were not declared.
+std::set<std::string> undeclared_capabilities(const std::vector<Case>& cases, const Profile& profile);
 
 }  // namespace objwire::run

@@ -2,27 +2,10 @@
 
 #include <algorithm>
 
-#include "wire/reply.hpp"
+#include "bindings/dialects.hpp"
+#include "run/operations.hpp"
 
 namespace objwire::run {
-
-namespace {
-
-// Whether a server passed by declining, where only a transfer could have shown the vector's rules: the vector takes
-// one, or the server made none in the whole run.
-bool passed_idly(const RunResult& run, const CaseResult& result) {
-  const auto takes_transfer = [](const auto& entry) {
-    return std::ranges::count(entry.second, "any") + std::ranges::count(entry.second, "rdma") > 0;
-  };
-  const auto moved_here = [](const auto& entry) { return entry.second == "rdma"; };
-  const auto ever_moved = [&](const auto& entry) { return run.status_of(entry.first) == "rdma"; };
-  return result.vector->role == vector::Role::server && !result.operations.empty() &&
-         std::ranges::none_of(result.operations, moved_here) &&
-         (std::ranges::any_of(result.vector->expect, takes_transfer) ||
-          std::ranges::none_of(result.operations, ever_moved));
-}
-
-}  // namespace
 
 std::string_view name(Verdict verdict) {
   static constexpr std::string_view names[] = {"pass", "fail", "warn", "skip", "error"};
@@ -55,7 +38,7 @@ std::string RunResult::status_of(std::string_view operation) const {
   std::string status = "untested";
   for (const CaseResult& result : cases) {
     const auto found = result.operations.find(std::string(operation));
-    if (found != result.operations.end() && status != "rdma") status = found->second;
+    if (found != result.operations.end()) status = combined_status(status, found->second);
   }
   return status;
 }
@@ -66,21 +49,25 @@ std::set<std::string> RunResult::variants() const {
   return all;
 }
 
-std::vector<std::string> RunResult::untested_musts() const {
-  std::set<std::string> tested;
+std::vector<std::pair<const judge::Rule*, judge::RuleState>> RunResult::rule_states() const {
+  using judge::RuleState;
+  std::map<const judge::Rule*, RuleState> seen;
   for (const CaseResult& result : cases) {
-    for (const judge::Finding& finding : result.findings) tested.insert(finding.rule->id);
-    if (result.verdict != Verdict::pass && result.verdict != Verdict::warn) continue;
-    const bool idle = passed_idly(*this, result);
-    for (const std::string& id : result.vector->rules) {
-      if (!idle || id.starts_with("DEC-")) tested.insert(id);
-    }
+    for (const auto& [rule, state] : result.states) seen[rule] = std::max(seen[rule], state);
   }
-  std::vector<std::string> untested;
+  std::vector<std::pair<const judge::Rule*, RuleState>> states;
   for (const judge::Rule& rule : judge::rules()) {
-    const bool applies = (options.role == vector::Role::pair || rule.role == name(options.role)) &&
-                         (rule.feature == "core" || features.contains(rule.feature));
-    if (rule.must && applies && !tested.contains(rule.id)) untested.push_back(rule.id);
+    if (options.role != vector::Role::pair && rule.role != name(options.role)) continue;
+    states.emplace_back(&rule, rule.unobservable.empty() ? seen[&rule] : RuleState::no_evidence);
+  }
+  return states;
+}
+
+std::vector<std::string> RunResult::untested_musts() const {
+  std::vector<std::string> untested;
+  for (const auto& [rule, state] : rule_states()) {
+    const bool applies = rule->feature == "core" || features.contains(rule->feature);
+    if (rule->must && applies && state < judge::RuleState::held) untested.push_back(rule->id);
   }
   return untested;
 }
@@ -94,10 +81,8 @@ std::vector<std::string> RunResult::missing() const {
     const bool required = std::ranges::find(options.require, operation) != options.require.end();
     if (required && status_of(operation) != "rdma") absent.emplace_back(operation);
   }
-  if (const std::string header = trace::lower(options.access.token_header);
-      !header.empty() && header != wire::token_header) {
-    absent.emplace_back("a token in x-amz-rdma-token");
-  }
+  const auto binding = wire::select_binding(options.access.dialect, options.access.token_header);
+  if (binding && !binding->is_core()) absent.push_back(binding->description.lacks);
   if (stopped) absent.emplace_back("the cases that the run did not reach");
   if (absent.empty() && count(Verdict::skip) == cases.size()) absent.emplace_back("any case at all");
   return absent;

@@ -1,13 +1,15 @@
 #include "run/suite.hpp"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <algorithm>
 #include <shared_mutex>
 
 #include "io/stall_detector.hpp"
 #include "run/case.hpp"
+#include "run/decide.hpp"
+#include "run/known_failures.hpp"
+#include "run/saved/writer.hpp"
 #include "run/survey.hpp"
 
 namespace objwire::run {
@@ -24,8 +26,9 @@ constexpr std::size_t most_crashing_vectors = 40;
 constexpr io::Milliseconds shortest_stall{500};
 constexpr int most_stalled_tries = 4;
 
-bool reports(const CaseResult& result, std::string_view rule) {
-  return std::ranges::any_of(result.findings, [&](const judge::Finding& finding) { return finding.rule->id == rule; });
+bool shows_dead_server(const CaseResult& result) {
+  const auto is_such = [](const judge::Finding& one) { return one.is_crash_or_hang && one.rule->role == "server"; };
+  return std::ranges::any_of(result.findings, is_such);
 }
 
 unsigned jobs_for(const Options& options) {
@@ -36,10 +39,11 @@ unsigned jobs_for(const Options& options) {
 
 class Suite {
  public:
-  Suite(const Options& options, const Progress& progress)
-      : lab_(options), progress_(progress), adapters_(jobs_for(options)) {}
+  Suite(const Options& options, const Progress& progress, saved::Writer* traces)
+      : lab_(options), progress_(progress), traces_(traces), adapters_(jobs_for(options)) {}
 
   RunResult run(const std::vector<vector::Vector>& vectors) {
+    if (traces_ != nullptr) traces_->begin(lab_);
     survey_peers(vectors);
     cases_ = plan(vectors, lab_, profile_);
     results_.resize(cases_.size());
@@ -74,13 +78,13 @@ class Suite {
     static const vector::Vector first_tokens{.id = "survey", .rules = {"ERR-1"}};
     const auto trouble = revive_server();
     if (!trouble || !stopping_) return;
-    const judge::Finding finding{judge::find_rule("ERR-1"), "after one token GET and one token PUT, " + *trouble};
-    survey_result_ = {first_tokens.id, &first_tokens, true, Verdict::fail, finding.seen, {finding}};
+    survey_result_ = {first_tokens.id, &first_tokens, true};
+    add_server_trouble(*survey_result_, *trouble);
   }
 
   RunResult conclude() {
     // A crash that no case reproduced alone still happened.
-    if (first_casualty_ && std::ranges::none_of(results_, [](auto& result) { return reports(result, "ERR-1"); })) {
+    if (first_casualty_ && std::ranges::none_of(results_, shows_dead_server)) {
       results_[first_casualty_->first] = first_casualty_->second;
     }
     for (std::size_t index = 0; index < cases_.size() && stopped_; ++index) {
@@ -97,6 +101,7 @@ class Suite {
     RunResult result{lab_.options, profile_.client_name, profile_.features, forms, std::move(results_), notes()};
     result.device = profile_.device;
     result.stopped = stopped_;
+    result.undeclared = undeclared_capabilities(cases_, profile_);
     for (const auto& entry : profile_.lacking_s3) result.lacking_s3.push_back(entry.second);
     result.libraries = open_libraries_named(lab_.libraries_in_use());
     return result;
@@ -108,7 +113,7 @@ class Suite {
     std::unique_ptr<Adapter>& running = adapters_[worker];
     if (!running || running->broken() || !lab_.options.reuse_adapters) {
       running.reset();
-      running = std::make_unique<Adapter>(lab_);
+      running = Adapter::start(lab_);
       const std::lock_guard lock(mutex_);
       adapter_labels_.push_back(running->label());
     }
@@ -118,7 +123,7 @@ class Suite {
   CaseResult once(const Case& which, unsigned worker) {
     if (which.skip) return {which.id, which.vector, which.mandatory, Verdict::skip, *which.skip};
     try {
-      return run_case(lab_, profile_, which, adapter(worker));
+      return run_case(lab_, profile_, which, adapter(worker), traces_);
     } catch (const io::Interrupted&) {
       throw;
     } catch (const OtherDialect&) {
@@ -166,12 +171,14 @@ class Suite {
       {
         const std::unique_lock alone = take_turn();
         result = once_awake(which, worker);
+        if (result.worth_retrying && lab_.endpoint && !stopping_ && is_busy_while_idle(lab_))
+          stop("the server answers 503 to token requests even while it is idle, as if it had leaked its buffers");
       }
       beside_others = share_turn();
     }
-    const bool suspicious = reports(result, "ERR-1") || result.verdict == Verdict::error || which.vector->disruptive;
+    const bool suspicious = shows_dead_server(result) || result.verdict == Verdict::error || which.vector->disruptive;
     if (!lab_.endpoint || !suspicious || which.skip) {
-      if (result.hung) count_loss(which, true);
+      if (result.hung) count_loss(result, true);
       return result;
     }
     beside_others.unlock();
@@ -179,20 +186,14 @@ class Suite {
     const std::unique_lock alone = take_turn();
     if (stopping_) return std::nullopt;
     auto trouble = revive_server();
-    if (!which.exclusive && !stopping_ && cases_.size() > 1 && reports(result, "ERR-1")) {
+    if (!which.exclusive && !stopping_ && cases_.size() > 1 && shows_dead_server(result)) {
       // Another case may have brought the server down.
       if (!first_casualty_) first_casualty_ = {index, result};
       result = once_awake(which, worker);
       trouble = revive_server();
     }
-    if (trouble) {
-      if (!reports(result, "ERR-1"))
-        result.findings.push_back({judge::find_rule("ERR-1"), "after this case, " + *trouble});
-      result.message = result.verdict == Verdict::fail ? result.message + "; " + *trouble : result.findings.back().seen;
-      std::ranges::stable_partition(result.findings, [](const judge::Finding& finding) { return finding.rule->must; });
-      result.verdict = Verdict::fail;
-    }
-    if (result.hung || trouble) count_loss(which, result.hung);
+    if (trouble) add_server_trouble(result, *trouble);
+    if (result.hung || trouble) count_loss(result, result.hung);
     return result;
   }
 
@@ -208,14 +209,11 @@ class Suite {
   }
 
   // Counts a hang or a crash, unless the user expects this case to fail.
-  void count_loss(const Case& which, bool hung) {
-    const auto names_case = [&](const std::string& glob) {
-      return fnmatch(glob.c_str(), which.id.c_str(), 0) == 0 || fnmatch(glob.c_str(), which.vector->id.c_str(), 0) == 0;
-    };
-    if (std::ranges::any_of(lab_.options.known_failures, names_case)) return;
+  void count_loss(const CaseResult& result, bool hung) {
+    if (is_expected_to_fail(result, lab_.options.known_failures)) return;
     std::unique_lock lock(mutex_);
     std::set<std::string>& ids = hung ? hanging_ : crashing_;
-    ids.insert(which.vector->id);
+    ids.insert(result.vector->id);
     if (ids.size() < (hung ? most_hanging_vectors : most_crashing_vectors)) return;
     lock.unlock();
     stop(fmt::format("the program under test {} in {} vectors. To run the rest, leave those out with --exclude",
@@ -240,10 +238,10 @@ class Suite {
         "an absolute path, or a wrapper that clears the environment escapes the emulated NIC.";
     if (lab_.server_ignores_tokens) {
       found.emplace_back(
-          "This server ignores tokens: it answers a token request as plain S3, with no x-amz-rdma-reply header.");
+          "This server ignores tokens: it answers a token request as plain S3, with no RDMA reply header.");
     }
     if (!lab_.nic) return found;
-    if (!lab_.options.launch.empty() && !lab_.server_attached())
+    if (!lab_.options.launch.empty() && !lab_.server_ignores_tokens && !lab_.server_attached())
       found.push_back("The server never used the emulated NIC. " + how);
     if (!lab_.options.endpoint.empty() && !lab_.server_ignores_tokens &&
         lab_.nic->fabric().counters().operations == 0) {
@@ -264,6 +262,7 @@ class Suite {
 
   Lab lab_;
   const Progress& progress_;
+  saved::Writer* traces_;
   std::vector<std::unique_ptr<Adapter>> adapters_;  // One for each worker.
   Profile profile_;
   std::vector<Case> cases_;
@@ -311,7 +310,8 @@ std::string why_interrupted() {
   return io::caught_signal() != 0 ? "it was interrupted" : "the time of --max-time ran out";
 }
 
-RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress) {
+RunResult run_suite(const Options& options, const std::vector<vector::Vector>& vectors, const Progress& progress,
+                    saved::Writer* traces) {
   for (const std::string& glob : options.excludes) {
     if (std::ranges::none_of(vectors, [&](auto& v) { return selects({glob}, v); }))
       throw io::Error(fmt::format("--exclude \"{}\" matches no case: \"objwire list\" shows the ids", glob));
@@ -322,7 +322,7 @@ RunResult run_suite(const Options& options, const std::vector<vector::Vector>& v
                     name(options.role)));
   }
   const auto start = io::Clock::now();
-  RunResult result = Suite(options, progress).run(vectors);
+  RunResult result = Suite(options, progress, traces).run(vectors);
   result.seconds = std::chrono::duration<double>(io::Clock::now() - start).count();
   return result;
 }

@@ -72,6 +72,14 @@ struct Access {
   bool ran_out_of_retries() const { return status == 12U; }
 };
 
+/// A memory region, from the emulated NIC's log.
+struct Registration {
+  Segment region;
+  std::uint32_t access = 0;  // ibv_access_flags.
+  Stamp registered = 0;
+  Stamp revoked = never;  // No byte moves under its key after this.
+};
+
 /// One command to an adapter.
 struct Call {
   enum class Kind { get, put, register_buffer, deregister_buffer, read_batch, open_queue, read_queue, close_queue };
@@ -104,6 +112,7 @@ struct Call {
   bool registration_refused = false;  // The NIC refused registrations while it ran.
   bool too_large = false;             // Its buffer is larger than the adapter says that the client takes.
   bool link_down = false;             // One of the client's links was down, and another up.
+  bool hidden_buffer = false;         // The client transfers through memory of its own, and not through this buffer.
 
   Stamp began = 0;
   Stamp ended = never;
@@ -146,16 +155,26 @@ struct Remark {
   std::string text;
 };
 
+/// Faults that a server has been seen to have with no token at all.
+struct PlainFaults {
+  bool mixes_versions = false;    // When GETs race PUTs.
+  bool cut_put_damages = false;   // A PUT whose body is cut off changes the object.
+  bool cut_part_damages = false;  // The same for a part.
+};
+
 struct Trace {
   bool judge_server = false;
   bool judge_client = false;
   bool has_access_log = false;
+  bool is_live = false;                // It is a few exchanges out of other people's traffic, and not a whole case.
   bool server_ignores_tokens = false;  // As the preflight found.
-  std::set<std::string> declared;      // The client's capabilities, and what the user declares of the server.
+  PlainFaults plain_faults;
+  std::set<std::string> declared;  // The client's capabilities, and what the user declares of the server.
 
   std::vector<Exchange> served;  // As the server saw them.
   std::vector<Exchange> asked;   // As the client saw them, on the other side of the proxy.
   std::vector<Access> accesses;
+  std::vector<Registration> registrations;  // Those of the windows, the rings and the client under test.
   std::vector<Call> calls;
   std::vector<Probe> probes;
   std::vector<Remark> remarks;

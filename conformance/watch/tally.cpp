@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "judge/facts.hpp"
 #include "judge/live.hpp"
-#include "run/case.hpp"
+#include "model/facts.hpp"
+#include "run/operations.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::watch {
@@ -37,30 +37,31 @@ void Tally::remark(const std::string& topic, const std::string& text) {
   if (remarks_.emplace(topic, text).second) listener_(text);
 }
 
-void Tally::judge(Sighting& sighting, const trace::Trace& trace, std::size_t subject) {
-  const judge::LiveJudgement live = judge::judge_live(trace, subject);
+void Tally::judge(ObservedExchange& observed, const trace::Trace& trace, std::size_t subject) {
+  const judge::Judgement live = judge::judge_live(trace, subject);
   const std::lock_guard lock(mutex_);
-  exercised_.insert(live.exercised.begin(), live.exercised.end());
-  variants_.insert(live.judgement.variants.begin(), live.judgement.variants.end());
-  for (const judge::Finding& finding : live.judgement.findings) {
+  for (const auto& [rule, state] : live.states)
+    states_[rule] = std::max(states_[rule], std::min(state, judge::RuleState::held));
+  variants_.insert(live.variants.begin(), live.variants.end());
+  for (const judge::Finding& finding : live.findings) {
     const judge::Rule& rule = *finding.rule;
-    if (!sighting.broken.insert(&rule).second) continue;
+    if (!observed.broken.insert(&rule).second) continue;
     Breach& breach = breaches_[&rule];
     if (++breach.count > 1) continue;
     trace::Trace shown = trace;
     shown.judge_server = true;
     breach.first = finding;
-    breach.timeline = run::timeline(shown, finding);
+    breach.timeline = run::timeline(shown, {finding});
     listener_(fmt::format("{} [{}] {}: {}", rule.must ? "FAIL" : "WARN", rule.id, rule.role, finding.seen));
   }
 }
 
-void Tally::retire(const Sighting& sighting) {
-  const judge::View view(sighting.exchange);
+void Tally::retire(const ObservedExchange& observed) {
+  const judge::View view(observed.exchange);
   if (!view.has_token() || !view.s3.is_transfer()) return;
-  const bool sound = std::ranges::none_of(sighting.broken, &judge::Rule::must);
-  const auto failed = std::ranges::find_if(sighting.accesses, [](auto& one) { return one.status.value_or(0) != 0; });
-  if (failed != sighting.accesses.end() && sound) {
+  const bool sound = std::ranges::none_of(observed.broken, &judge::Rule::must);
+  const auto failed = std::ranges::find_if(observed.accesses, [](auto& one) { return one.status.value_or(0) != 0; });
+  if (failed != observed.accesses.end() && sound) {
     remark("failed", fmt::format("A transfer failed, and watch cannot see whether the client had given up on it. {}: "
                                  "{} failed ({}), and the request got {}.",
                                  view.title(), judge::describe(*failed, *view.x.window),
@@ -70,15 +71,15 @@ void Tally::retire(const Sighting& sighting) {
   ++with_token_;
   by_rdma_ += view.by_rdma() ? 1 : 0;
   unanswered_ += view.x.response ? 0 : 1;
-  obscured_ += sighting.obscured ? 1 : 0;
-  off_fabric_ += view.x.window && !sighting.obscured && !sighting.on_fabric ? 1 : 0;
+  obscured_ += observed.obscured ? 1 : 0;
+  off_fabric_ += view.x.window && !observed.obscured && !observed.on_fabric ? 1 : 0;
   if (const auto& token = view.token.token)
     forms_.insert(!view.token.is_ow1() ? vector::Form::text : token->dc ? vector::Form::ow1 : vector::Form::rc);
+  std::vector<judge::Finding> findings;
+  for (const judge::Rule* rule : observed.broken) findings.push_back({rule, "", view.x.sent});
   for (const auto& [operation, status] :
-       run::operations_in({.judge_server = true, .judge_client = true, .served = {sighting.exchange}})) {
-    if (status != "rdma") operations_.emplace(operation, status);
-    if (status == "rdma" && sound) operations_[operation] = status;
-  }
+       run::operations_in({.judge_server = true, .judge_client = true, .served = {observed.exchange}}, findings))
+    operations_[operation] = run::combined_status(operations_[operation], status);
 }
 
 std::vector<std::string> Tally::notes(const run::Options& options) const {
@@ -110,17 +111,19 @@ run::RunResult Tally::result(const run::Options& options) {
                           .mandatory = true,
                           .verdict = moved ? Verdict::pass : Verdict::skip,
                           .message = moved ? "" : "no payload moved by RDMA",
+                          .states = states_,
                           .variants = variants_,
                           .operations = operations_});
   for (const judge::Rule* rule : judge::live_rules()) {
     const auto found = breaches_.find(rule);
-    if (found == breaches_.end() && !exercised_.contains(rule)) continue;
+    if (found == breaches_.end() && states_[rule] != judge::RuleState::held) continue;
     run::CaseResult& one = result.cases.emplace_back(vector_for(rule).id, &vector_for(rule));
     if (found == breaches_.end()) continue;
     const auto& [first, timeline, count] = found->second;
     one.verdict = rule->must ? Verdict::fail : Verdict::warn;
     one.message = first.seen + (count > 1 ? fmt::format(" (the first of {} such requests)", count) : "");
     one.findings = {first};
+    one.states[rule] = judge::RuleState::broken;
     one.timeline = timeline;
   }
   return result;

@@ -3,7 +3,6 @@
 namespace objwire::peers {
 namespace {
 
-constexpr io::Milliseconds one_day = std::chrono::hours(24);
 constexpr std::uint64_t slowest_bytes_per_ms = 16 << 10;
 
 }  // namespace
@@ -12,12 +11,17 @@ Failure Failure::of(const trace::Response& response) {
   return {"the server answered " + wire::describe_status(response), adapter::Outcome::failed, response.status};
 }
 
-void Call::start(io::Milliseconds limit, const ClientPolicy& policy, long neighbours) {
-  const bool endless = policy.fault == ClientFault::waits_for_ever;
-  const bool limited = limit.count() > 0 && !endless;
-  limit_ = io::after(limited ? limit : one_day);
-  wait_ = limited || endless ? one_day : patience + io::Milliseconds(buffer.size() / slowest_bytes_per_ms);
-  wait_ += patience_per_neighbour * std::min(neighbours, largest_crowd);
+void Call::start(io::Milliseconds limit, const ClientPolicy& policy, long concurrent_calls) {
+  Timeouts timeouts;
+  if (limit.count() > 0) {
+    timeouts.call = limit;
+  } else {
+    timeouts.response = response_timeout + io::Milliseconds(buffer.size() / slowest_bytes_per_ms);
+  }
+  timeouts.response += timeout_per_concurrent_call * std::min(concurrent_calls, max_concurrent_calls);
+  policy.on_start(*this, timeouts);
+  limit_ = io::after(timeouts.call);
+  wait_ = timeouts.response;
   renew();
 }
 

@@ -12,25 +12,12 @@
 
 namespace objwire::peers {
 
-/// Safeguards that a mutant can leave out, where no hook reaches them.
-enum class ClientFault : std::uint8_t {
-  none,
-  waits_for_ever,
-  retries_for_ever,
-  sends_any_range,
-  assumes_support,
-  needs_registration,
-  stays_on_failed_path,
-  forgets_failed_path,
-  abandons_neighbours,
-  connects_each_time,
-  mixes_versions,
-  takes_any_completion,
-  takes_any_status,
-  overruns_ring,
-  leaves_out_tickets,
-  fails_before_revoking,
-  keeps_ring,
+struct Timeouts {
+  /// Stands for no limit.
+  static constexpr io::Milliseconds longest = std::chrono::hours(24);
+
+  io::Milliseconds call = longest;
+  io::Milliseconds response = longest;
 };
 
 /// Thrown to end a call.
@@ -46,15 +33,15 @@ struct Failure {
 class Call {
  public:
   /// How long a call waits for each response, unless its buffer is large.
-  static constexpr io::Milliseconds patience{3500};
-  /// And this much more for each call of the same client that is ahead of it, up to `largest_crowd`.
-  static constexpr io::Milliseconds patience_per_neighbour{50};
-  static constexpr long largest_crowd = 64;
+  static constexpr io::Milliseconds response_timeout{3500};
+  /// And this much more for each call of the same client that is ahead of it, up to `max_concurrent_calls`.
+  static constexpr io::Milliseconds timeout_per_concurrent_call{50};
+  static constexpr long max_concurrent_calls = 64;
   /// How long it waits for each request that only tidies up.
-  static constexpr io::Milliseconds cleanup_patience{700};
+  static constexpr io::Milliseconds cleanup_timeout{700};
 
   /// Starts the clock. A `limit` of 0 is none.
-  void start(io::Milliseconds limit, const ClientPolicy& policy, long neighbours = 0);
+  void start(io::Milliseconds limit, const ClientPolicy& policy, long concurrent_calls = 0);
   /// The server has answered, so the wait for it starts afresh.
   void renew();
   io::Deadline deadline() const { return deadline_; }

@@ -8,25 +8,29 @@
 
 namespace objwire::peers {
 
+/// An address for a new registration of this memory. INV-3: none is given twice, so a reused rkey revives no token.
+std::uint64_t fresh_iova(std::span<const char> memory);
+
 /// What is registered for one request.
 struct Grant {
   std::span<char> memory;
   io::RemoteAccess access = io::RemoteAccess::none;
-  bool fresh_address = true;
+  /// Gives the address by which the server will know the memory.
+  std::uint64_t (*choose_iova)(std::span<const char> memory) = fresh_iova;
 };
 
 /// A registration that any of its users can revoke for all: it is then empty.
-using Pin = std::shared_ptr<std::optional<io::Region>>;
+using SharedRegion = std::shared_ptr<std::optional<io::Region>>;
 
-struct Standing {
+struct StandingRegistration {
   std::span<char> memory;
-  std::map<const io::Device*, Pin> pins;
+  std::map<const io::Device*, SharedRegion> regions;
 };
 
 struct Window {
   trace::Segment segment;
-  Pin pin;
-  std::shared_ptr<Standing> standing;  // Null for a grant.
+  SharedRegion region;
+  std::shared_ptr<StandingRegistration> standing;  // Null for a grant.
 };
 
 class Memory {
@@ -47,8 +51,8 @@ class Memory {
  private:
   const ClientPolicy& policy_;
   std::mutex mutex_;
-  std::list<std::shared_ptr<Standing>> standing_;
-  std::vector<Pin> kept_;
+  std::list<std::shared_ptr<StandingRegistration>> standing_;
+  std::vector<SharedRegion> kept_;
 };
 
 }  // namespace objwire::peers

@@ -1,12 +1,12 @@
 // One request on its way through the server, and the stages that it passes. A stage ends it early with a Refusal.
 #pragma once
 
+#include "bindings/cuobject/reply.hpp"
 #include "peers/server/mover.hpp"
 #include "peers/server/queues.hpp"
 #include "peers/server/refusal.hpp"
 #include "peers/server/sessions.hpp"
 #include "peers/server/store.hpp"
-#include "wire/reply.hpp"
 #include "wire/sigv4.hpp"
 
 namespace objwire::peers {
@@ -45,8 +45,8 @@ struct Exchange {
   // What admission made of the token. With neither of the first two, the request is plain S3.
   bool declined = false;
   std::optional<wire::Token> token;
-  std::unique_ptr<Ticket> ticket;
-  std::shared_ptr<Lane> connection;
+  std::unique_ptr<RunningToken> running_token;
+  std::shared_ptr<Channel> connection;
   bool admitted = false;
 
   trace::Content payload;            // The selected bytes, or those to store.
