@@ -26,7 +26,7 @@ Reports::Reports(const Arguments& arguments)
       junit_(arguments.junit),
       markdown_(arguments.markdown),
       html_(arguments.html),
- new_list_(arguments.write_known_failures) {
+      new_list_(arguments.write_known_failures) {
   if (!arguments.save_traces.empty()) traces_ = std::make_unique<saved::Writer>(arguments.save_traces);
 }
 

@@ -69,7 +69,8 @@ bool mixes_versions(Lab& lab, const std::string& target) {
 
 // The pauses let the server start on the body, and then notice that the rest will not come.
 void send_half_a_body(Lab& lab, const std::string& target) {
-  const trace::Request request{"PUT", target, {{{"Content-Length", std::to_string(cut_size)}}}, Content::payload(2, cut_size / 2)};
+  const trace::Request request{
+      "PUT", target, {{{"Content-Length", std::to_string(cut_size)}}}, Content::payload(2, cut_size / 2)};
   io::HttpConnection connection(io::Socket::connect(*lab.endpoint, lab.answer_deadline()));
   connection.send(lab.outgoing(request), lab.answer_deadline());
   io::pause_for(lab.scaled(300));
@@ -89,12 +90,15 @@ bool cut_put_damages(Lab& lab, const std::string& target) {
 }
 
 bool cut_part_damages(Lab& lab, const std::string& key) {
-  const auto target = [&](const std::map<std::string, std::string>& query) { return wire::make_target(lab.bucket, key, query); };
+  const auto target = [&](const std::map<std::string, std::string>& query) {
+    return wire::make_target(lab.bucket, key, query);
+  };
   const std::string upload = wire::xml_value(must_ask(lab, {"POST", target({{"uploads", ""}})}).body, "UploadId");
   const std::string part = target({{"partNumber", "1"}, {"uploadId", upload}});
   const Version good = write_version(lab, part, Content::payload(1, cut_size));
   send_half_a_body(lab, part);
-  const trace::Response completion = lab.ask({"POST", target({{"uploadId", upload}}), {}, wire::format_completion({{1, good.etag}})});
+  const trace::Response completion =
+      lab.ask({"POST", target({{"uploadId", upload}}), {}, wire::format_completion({{1, good.etag}})});
   lab.ask({"DELETE", target({{"uploadId", upload}})});
   return completion.status != 503 && (!completion.ok() || is_lost(lab, target({}), good.bytes));
 }

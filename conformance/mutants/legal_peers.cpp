@@ -154,7 +154,9 @@ constexpr Mutant legal_peers_table[] = {
          constexpr std::size_t size_field = 17;
          std::string text = token_text(x);
          const std::size_t end = text.find(':', size_field);
-         if (x.parsed.kind != TokenKind::malformed || end == std::string::npos || end == size_field || end >= size_field + 8) return;
+         if (x.parsed.kind != TokenKind::malformed || end == std::string::npos || end == size_field ||
+             end >= size_field + 8)
+           return;
          text.insert(size_field, size_field + 8 - end, '0');
          x.parsed = wire::token_of({.headers = {{{std::string(wire::token_header), text}}}});
        };
