@@ -49,8 +49,6 @@ Family family_of(const wire::QueuePairAddress& address) {
   return address.lid != 0 || wire::is_ipv4(address.gid) ? Family::ipv4 : Family::ipv6;
 }
 
-bool was_refused(unsigned status) { return status == IBV_WC_REM_ACCESS_ERR || status == IBV_WC_REM_INV_REQ_ERR; }
-
 int access_flags(RemoteAccess access) {
   const bool read = access == RemoteAccess::read || access == RemoteAccess::both;
   const bool write = access == RemoteAccess::write || access == RemoteAccess::both;

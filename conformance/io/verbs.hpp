@@ -28,9 +28,6 @@ enum class RemoteAccess { none, read, write, both };
 /// InfiniBand counts as IPv4.
 Family family_of(const wire::QueuePairAddress& address);
 
-/// Whether an operation that ended with this ibv_wc_status was refused by its target, and so cannot land later.
-bool was_refused(unsigned status);
-
 /// One port of a device, with a protection domain. Thread-safe.
 class Device {
  public:

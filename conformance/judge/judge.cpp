@@ -53,9 +53,10 @@ bool is_servers_doing(const Breach& cause, const Breach& breach) {
          cause.rule->role == "server";
 }
 
-// A fault of one of a call's requests explains the call's symptoms too.
+// A fault of one of a call's requests explains the call's symptoms too. Lost data is never hidden behind a lesser rule.
 bool causes_symptom(const Breach& cause, const Breach& breach) {
   if (!breach.ruling.is_symptom || !cause.rule->must) return false;
+  if (breach.rule->risks_data() && !cause.rule->risks_data()) return false;
   if (cause.has_subject_of(breach)) return !cause.ruling.is_symptom;
   return breach.call != nullptr && std::ranges::count(breach.call->requests, cause.request) > 0;
 }
@@ -63,7 +64,7 @@ bool causes_symptom(const Breach& cause, const Breach& breach) {
 }  // namespace
 
 std::string_view name(RuleState state) {
-  static constexpr std::string_view names[] = {"no-occasion", "no-evidence", "held", "broken"};
+  static constexpr std::string_view names[] = {"no-occasion", "no-evidence", "held", "no-evidence", "broken"};
   return names[static_cast<int>(state)];
 }
 
@@ -86,7 +87,7 @@ Judgement judge(const trace::Trace& trace) {
       if (entry.ruling.state == RuleState::broken) {
         breaches.push_back({rule, checker, entry.request, entry.call, std::move(entry.ruling)});
       } else {
-        state = std::max(state, std::min(entry.ruling.state, best));
+        state = std::max(state, entry.ruling.state == RuleState::held ? best : entry.ruling.state);
       }
     }
   }

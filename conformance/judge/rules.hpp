@@ -21,6 +21,7 @@ struct Rule {
 
   /// Lower is graver: a MUST before a SHOULD, then by class.
   int rank() const;
+  bool risks_data() const { return rule_class == "data-loss"; }
 };
 
 const std::vector<Rule>& rules();

@@ -101,7 +101,6 @@ Prohibition View::prohibition() const {
 
 std::string View::token_text() const { return wire::printable(asked_with(wire::token_header).value_or("missing")); }
 std::string View::count_text() const { return wire::printable(answered_with(wire::count_header).value_or("missing")); }
-std::string View::reply_text() const { return wire::printable(answered_with(wire::reply_header).value_or("missing")); }
 
 bool View::has_same_token(const View& other) const {
   return asked_with(wire::token_header) == other.asked_with(wire::token_header);

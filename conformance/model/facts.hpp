@@ -62,10 +62,9 @@ struct View {
   bool is_rdma_put() const { return by_rdma() && s3.is_put(); }
   Prohibition prohibition() const;
 
-  /// These three are the text as it was sent, safe to show, or "missing".
+  /// These two are the text as it was sent, safe to show, or "missing".
   std::string token_text() const;
   std::string count_text() const;
-  std::string reply_text() const;
   bool has_same_token(const View& other) const;
   bool has_reply() const;
   bool has_count() const;

@@ -19,7 +19,7 @@ constexpr std::size_t most_capabilities_named = 6;
 std::vector<std::string> broken_musts(const RunResult& run, bool data_loss) {
   std::vector<std::string> ids;
   for (const Breach& breach : breaches(run)) {
-    if (breach.fails() && (breach.rule->rule_class == "data-loss") == data_loss) ids.push_back(breach.rule->id);
+    if (breach.fails() && breach.rule->risks_data() == data_loss) ids.push_back(breach.rule->id);
   }
   return ids;
 }

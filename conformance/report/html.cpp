@@ -104,7 +104,7 @@ std::string other_cases(const Breach& breach) {
 
 std::string class_badge(const judge::Rule& rule, bool fails) {
   if (!fails) return badge("warn", "warning: " + in_words(rule.rule_class));
-  return badge(rule.rule_class == "data-loss" ? "fail grave" : "fail", in_words(rule.rule_class));
+  return badge(rule.risks_data() ? "fail grave" : "fail", in_words(rule.rule_class));
 }
 
 std::string breach_card(const RunResult& run, const Breach& breach, const std::string& anchor,
@@ -229,8 +229,8 @@ constexpr std::string_view filter = R"(<search id="filter" hidden>
 
 Facts subjects(const RunResult& run) {
   const run::Options& options = run.options;
-  return {{"Client", run.client_name.empty() ? options.adapter : run.client_name},
-          {"Server", options.launch + options.endpoint},
+  return {{"Client", run.client_name.empty() ? shown_command(options.adapter) : run.client_name},
+          {"Server", shown_command(options.launch) + options.endpoint},
           {"Dialect", options.access.dialect},
           {"Token header", options.access.token_header},
           {"Size cap", options.access.max_size ? fmt::format("{} bytes", *options.access.max_size) : ""}};

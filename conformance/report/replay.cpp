@@ -2,6 +2,7 @@
 
 #include "io/process.hpp"
 #include "report/report.hpp"
+#include "run/saved/secrets.hpp"
 
 namespace objwire::report {
 
@@ -15,6 +16,12 @@ std::string memory_name(const run::RunResult& run) {
   return run.device.empty() ? "device" : fmt::format("device ({})", run.device);
 }
 
+std::string shown_command(const std::string& command) {
+  saved::Secrets secrets;
+  secrets.add_from_command(command);
+  return saved::with_short_masks(secrets.masked(command));
+}
+
 std::string replay_command(const run::RunResult& run, const std::string& program, const std::string& case_id) {
   if (run.watched) return "";
   const run::Options& options = run.options;
@@ -26,13 +33,13 @@ std::string replay_command(const run::RunResult& run, const std::string& program
   const auto number = [&](std::string_view flag, auto value, auto otherwise) {
     if (value != otherwise) command += fmt::format(" {} {}", flag, value);
   };
-  text("--adapter", options.adapter);
-  text("--get", options.commands.get);
-  text("--put", options.commands.put);
+  text("--adapter", shown_command(options.adapter));
+  text("--get", shown_command(options.commands.get));
+  text("--put", shown_command(options.commands.put));
   number("--command-timeout", options.commands.timeout, usual.commands.timeout);
   text("--memory", options.device_memory ? "device" : "");
-  text("--launch", options.launch);
-  text("--setup", options.access.setup);
+  text("--launch", shown_command(options.launch));
+  text("--setup", shown_command(options.access.setup));
   if (options.access.own_credentials) command += " --own-credentials";
   text("--endpoint", options.endpoint);
   text("--bucket", options.bucket);

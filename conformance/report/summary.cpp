@@ -37,12 +37,13 @@ Level judge_level(const RunResult& run, std::string_view name, bool broken) {
   lacking = lacking || run.stopped || (name == "core" && std::ranges::count(run.forms, "text") == 0);
   for (const CaseResult& result : run.cases) {
     const auto breaks = [&](auto& finding) { return finding.fails() && level_of(result, finding.rule) == name; };
-    if (result.verdict == Verdict::fail) {
+    if (result.verdict == Verdict::fail && !result.findings.empty()) {
       level.failed += std::ranges::any_of(result.findings, breaks) ? 1 : 0;
       continue;
     }
     const auto& cited = result.vector->rules;
     if (level_of(result, cited.empty() ? nullptr : judge::find_rule(cited.front())) != name) continue;
+    level.failed += result.verdict == Verdict::fail ? 1 : 0;
     erred = erred || result.verdict == Verdict::error;
     lacking = lacking || (result.mandatory && result.verdict == Verdict::skip);
     level.skipped += result.verdict == Verdict::skip && !result.is_not_offered() ? 1 : 0;

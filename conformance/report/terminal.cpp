@@ -56,18 +56,20 @@ std::string breach_text(const RunResult& run, const Breach& breach, const Report
   return text + "\n";
 }
 
-std::string reasons_text(const RunResult& run, Verdict verdict, std::string_view heading, bool verbose) {
+std::string reasons_text(const RunResult& run, Verdict verdict, std::string_view heading, const Report& report) {
   constexpr std::size_t most_reasons = 6;
   std::string text;
   std::size_t shown = 0;
   std::size_t other_cases = 0;
   for (const Reason& reason : reasons(run, verdict)) {
-    if (++shown > most_reasons && !verbose) {
+    if (++shown > most_reasons && !report.verbose) {
       other_cases += reason.ids.size();
       continue;
     }
     const std::string line = fmt::format("{}: {}", some_of(reason.ids, 2), reason.text);
     text += fmt::format("{} {}\n", heading, wrap(line, heading.size() + 1));
+    if (verdict == Verdict::fail)
+      text += fmt::format("  {:<10}{} --verbose\n", "replay", replay_command(run, report.program, reason.ids.front()));
   }
   if (other_cases > 0)
     text += fmt::format("{} {}, for other reasons that --verbose lists\n", heading, counted(other_cases, "more case"));
@@ -92,9 +94,9 @@ std::string case_list(const RunResult& run) {
 std::string run_text(const Report& report, const RunResult& run) {
   std::string text = report.verbose ? case_list(run) : "";
   for (const Breach& breach : breaches(run)) text += breach_text(run, breach, report);
-  text += reasons_text(run, Verdict::fail, "FAIL", report.verbose);
-  text += reasons_text(run, Verdict::error, "ERROR", report.verbose);
-  text += reasons_text(run, Verdict::skip, "SKIP", report.verbose);
+  text += reasons_text(run, Verdict::fail, "FAIL", report);
+  text += reasons_text(run, Verdict::error, "ERROR", report);
+  text += reasons_text(run, Verdict::skip, "SKIP", report);
   for (const std::string& note : notes(run)) text += fmt::format("NOTE {}\n\n", wrap(note, 5));
 
   text += provenance(report) + "\n";

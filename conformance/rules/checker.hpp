@@ -34,6 +34,7 @@ struct Ruling {
 
 inline Ruling no_occasion() { return {}; }
 inline Ruling no_evidence() { return {RuleState::no_evidence}; }
+inline Ruling inconclusive() { return {RuleState::inconclusive}; }
 inline Ruling held() { return {RuleState::held}; }
 inline Ruling held_if(bool occasion) { return occasion ? held() : no_occasion(); }
 template <class... Values>

@@ -89,7 +89,7 @@ Ruling either(Ruling first, Ruling second) { return second.state > first.state ?
 
 // A breach needs shown harm. An access that lands and harms nothing has reached memory that the suite cannot see.
 Ruling must_be_closed(const LateAccess& access) {
-  if (!access.harm) return access.outside ? no_occasion() : access.landed ? no_evidence() : held();
+  if (!access.harm) return access.outside ? no_occasion() : access.landed ? inconclusive() : held();
   const std::string report = access.call->report();
   if (access.by_server) {
     return broken("the call reported {}, and then the server's transfer {}", report, *access.harm)

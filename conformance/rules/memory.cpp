@@ -45,7 +45,7 @@ const Checker REG_1({.needs = calls}, check_reg_1);
 static void check_reg_2(const Model& model, Rulings& out) {
   for (const LateAccess& access : model.late_accesses) {
     if (!probes_own_grant(access) || !access.outside) continue;
-    const Ruling harmless = access.landed ? no_evidence() : held();
+    const Ruling harmless = access.landed ? inconclusive() : held();
     out.add(*access.call, access.harm
                               ? broken("a {} just outside the window {}", access.write ? "write" : "read", *access.harm)
                                     .shown_at(access.at)

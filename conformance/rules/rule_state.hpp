@@ -7,7 +7,10 @@ enum class RuleState {
   no_occasion,  // The situation that the rule is about did not arise.
   no_evidence,  // It may have, but a breach could not have been seen.
   held,
+  inconclusive,  // Something happened that may have been a breach, out of the suite's sight. Reports say no-evidence.
   broken,
 };
+
+inline bool is_tested(RuleState state) { return state == RuleState::held || state == RuleState::broken; }
 
 }  // namespace objwire::judge

@@ -37,10 +37,8 @@ void decide_without_breach(CaseResult& result, const Case& which, const CaseReco
                 *recording.unexpected + ". No rule was seen broken, which shows a gap in objwire's rules or vectors");
   } else if (recording.unexpected) {
     set_verdict(result, Verdict::fail, *recording.unexpected);
-  } else if (which.vector->role == vector::Role::client && recording.trace.has_access_log &&
-             state != result.states.end() && state->second == RuleState::no_evidence) {
-    // The lab has all its instruments, so what hides the case's subject is the peer's own memory. The peer has done
-    // all that was asked of it, and is not incomplete.
+  } else if (state != result.states.end() && state->second == RuleState::inconclusive) {
+    // The client has done all that was asked of it, and is not incomplete.
     set_verdict(result, Verdict::skip,
                 fmt::format("the client uses memory that the suite cannot see, so nothing shows {}", subject->id));
     result.mandatory = false;

@@ -63,7 +63,8 @@ std::optional<std::string> apply_rule(const vector::KnownFailure& entry, const j
     run.known_rules.emplace(rule.id, entry.reason);
     for (const CaseResult& result : run.cases)
       broken = broken || std::ranges::count(result.findings, &rule, &judge::Finding::rule) > 0;
-    tested = tested || (is_whole(run) && std::ranges::count(run.untested_musts(), rule.id) == 0);
+    const std::pair held{&rule, judge::RuleState::held};
+    tested = tested || (is_whole(run) && std::ranges::count(run.rule_states(), held) > 0);
   }
   if (!applies) return fmt::format("\"{}\" matches no pair", entry.glob);
   if (!rule.must) return fmt::format("{} is a SHOULD, which fails no case: remove \"{}\"", rule.id, entry.glob);

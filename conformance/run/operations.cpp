@@ -15,7 +15,7 @@ std::string_view transfer_status(const judge::View& view, const trace::Trace& tr
   for (const judge::Finding& finding : findings) {
     if (finding.at != view.x.sent || !finding.rule->must || finding.rule->role != "server") continue;
     at_fault = true;
-    risks_data = risks_data || finding.rule->rule_class == "data-loss";
+    risks_data = risks_data || finding.rule->risks_data();
   }
   if (view.by_rdma()) {
     // Without the NIC's log, the server's word stands unless a rule shows that the data is in doubt.

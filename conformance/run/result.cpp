@@ -67,7 +67,7 @@ std::vector<std::string> RunResult::untested_musts() const {
   std::vector<std::string> untested;
   for (const auto& [rule, state] : rule_states()) {
     const bool applies = rule->feature == "core" || features.contains(rule->feature);
-    if (rule->must && applies && state < judge::RuleState::held) untested.push_back(rule->id);
+    if (rule->must && applies && !judge::is_tested(state)) untested.push_back(rule->id);
   }
   return untested;
 }

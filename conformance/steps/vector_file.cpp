@@ -199,6 +199,15 @@ std::vector<Vector> load(const std::vector<std::string>& folders) {
   }
   for (Vector& vector : vectors) vector.built_in = true;
   for (const std::string& folder : folders) std::ranges::move(load_folder(folder), std::back_inserter(vectors));
+  // A later release may add a vector with an id that the user has already taken, and the user's file has to keep
+  // working.
+  std::set<std::pair<Role, std::string>> users;
+  for (const Vector& vector : vectors) {
+    if (!vector.built_in) users.emplace(vector.role, vector.id);
+  }
+  std::erase_if(
+      vectors, [&](const Vector& one) { return one.built_in && !one.mandatory && users.contains({one.role, one.id}); });
+
   std::set<std::pair<Role, std::string>> seen;
   for (const Vector& vector : vectors) {
     if (!seen.emplace(vector.role, vector.id).second) {

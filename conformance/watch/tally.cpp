@@ -40,8 +40,11 @@ void Tally::remark(const std::string& topic, const std::string& text) {
 void Tally::judge(ObservedExchange& observed, const trace::Trace& trace, std::size_t subject) {
   const judge::Judgement live = judge::judge_live(trace, subject);
   const std::lock_guard lock(mutex_);
-  for (const auto& [rule, state] : live.states)
+  for (const auto& [rule, state] : live.states) {
+    // A request that offers no memory has no accesses to miss.
+    if (state == judge::RuleState::no_evidence && !observed.exchange.window) continue;
     states_[rule] = std::max(states_[rule], std::min(state, judge::RuleState::held));
+  }
   variants_.insert(live.variants.begin(), live.variants.end());
   for (const judge::Finding& finding : live.findings) {
     const judge::Rule& rule = *finding.rule;

@@ -9,7 +9,20 @@ import unittest
 from pathlib import Path
 
 from go_between import go_between
-from harness import OBJWIRE, ROOT, cases, client, fabric, free_port, objwire, report, rule_states, running, server
+from harness import (
+    OBJWIRE,
+    ROOT,
+    cases,
+    client,
+    fabric,
+    free_port,
+    implementation,
+    objwire,
+    report,
+    rule_states,
+    running,
+    server,
+)
 
 TEXT = ["--forms", "text"]
 
@@ -30,6 +43,24 @@ class Observed(unittest.TestCase):
         self.assertEqual(done.returncode, 1, done.stdout)
         self.assertNotIn("findings", document["cases"][0])
         self.assertEqual(rule_states(document)["PLC-1"], "held")
+        self.assertEqual(document["levels"]["core"], "not-conformant")
+        self.assertIn("--filter transfer.mine", done.stdout)
+
+    def test_a_users_vector_keeps_its_id_when_a_built_in_one_takes_it(self):
+        vector = {"id": "invalidation.rkey-reused-later", "role": "client", "rules": ["PLC-7"], "note": "Mine."}
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "mine.json").write_text(json.dumps([vector | {"steps": [{"store": {}}, {"get": {}}]}]))
+        _, document = report("test-client", *client(), "--vectors", folder, "--filter", vector["id"], *TEXT)
+        self.assertEqual([case["requirements"] for case in document["cases"]], [["PLC-7"]])
+
+    def test_lost_data_is_not_hidden_behind_a_lesser_rule(self):
+        put = f"{shlex.quote(implementation('a'))} put {{file}} s3://{{bucket}}/{{key}} --endpoint {{endpoint}} || true"
+        get = "MY_PASSWORD=not-for-reports " + put.replace(
+            "put {file} s3://{bucket}/{key}", "get s3://{bucket}/{key} {file}"
+        )
+        done, document = report("test-client", "--get", get, "--put", put, "--filter", "auth.denied", *TEXT)
+        self.assertIn("PLC-7", document["data_loss_rules"], done.stdout)
+        self.assertNotIn("not-for-reports", done.stdout + json.dumps(document))
 
     def test_only_the_bytes_of_a_short_answer_move(self):
         _, document = report("test-client", *client(), "--filter", "range.short-206", *TEXT, "--verbose")
@@ -37,9 +68,9 @@ class Observed(unittest.TestCase):
         self.assertIn("WRITE of 1000 bytes", writes[0])
 
     def test_a_write_into_staging_memory_is_no_evidence(self):
-        words = ["--filter", "invalidation.timeout-get", *TEXT]
+        words = ["--filter", "invalidation.timeout-get", "--filter", "invalidation.failed-get", *TEXT]
         _, document = report("test-client", *with_staging("keeps-get-window-in-doubt"), *words)
-        self.assertEqual([case["verdict"] for case in document["cases"]], ["skip"])
+        self.assertEqual({case["verdict"] for case in document["cases"]}, {"skip", "pass"})
         self.assertEqual(rule_states(document)["INV-1"], "no-evidence")
         self.assertIn("INV-1", document["untested_musts"])
         self.assertEqual(rule_states(report("test-client", *with_staging(None), *words)[1])["INV-1"], "held")
