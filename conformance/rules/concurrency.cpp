@@ -51,6 +51,8 @@ static Ruling check_con_2(const Model& model, const View& request) {
 const Checker CON_2({.needs = plain_request, .yields_to = {&TOK_3, &PATH_2, &AUTH_5, &SUM_2}}, check_con_2);
 
 static Ruling check_con_3(const Model& model, const View& request) {
+  // To such a server every request is a plain one.
+  if (model.trace.server_ignores_tokens) return no_occasion();
   const bool is_plain_fault = model.trace.plain_faults.mixes_versions;
   if (request.s3.operation == Operation::put_object) {
     const Damage* damage = lookup(model.storage.damaged, request);

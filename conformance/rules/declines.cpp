@@ -15,6 +15,9 @@ std::string harm_of_empty_put(const Model& model, const View& put) {
 }  // namespace
 
 static Ruling check_dec_1(const Model& model, const View& request) {
+  // How a server that knows no tokens copes with a race is a matter of plain S3.
+  const Delivery* delivery = lookup(model.deliveries, request);
+  if (model.trace.server_ignores_tokens && delivery != nullptr && delivery->raced) return no_occasion();
   return request.by_rdma() ? no_occasion() : must_deliver(model, request).as_symptom();
 }
 const Checker DEC_1({.needs = stored_object, .yields_to = {&CON_1, &CON_3}}, check_dec_1);

@@ -123,6 +123,17 @@ TEST_CASE("a fault that the server also has over plain HTTP is labelled, and fai
   CHECK_FALSE(judge(trace).findings.front().fails());
 }
 
+TEST_CASE("a race in a server that ignores tokens is a matter of plain S3") {
+  trace::Trace trace = correct_get();
+  trace.accesses.clear();
+  trace.served[1].response = {200, {{{"ETag", "e"}}}, object.slice(0, 500)};
+  trace.served[1].window->at_answer = poison;
+  trace.served.push_back(plain_put(Content::payload(3, 1000), 12));
+  REQUIRE(broken(trace) == "CON-3");
+  trace.server_ignores_tokens = true;
+  CHECK(broken(trace).empty());
+}
+
 // A client's call from stamp 5 to 50, with one token request.
 trace::Trace call_of(bool get) {
   trace::Trace trace{.judge_client = true, .has_access_log = true, .served = {plain_put(get ? object : poison, 1)}};
