@@ -63,7 +63,7 @@ static Ruling check_rc_2(const Model& model, const View& request) {
   }
   return held_if(request.was_served());
 }
-const Checker RC_2({.needs = whole_case}, check_rc_2);
+const Checker RC_2({.needs = whole_case, .needs_to_hold = access_log}, check_rc_2);
 
 // A client may take its queue pair down after any trouble, so only a calm case's first operation on each counts.
 static void check_rc_3(const Model& model, Rulings& out) {
@@ -92,7 +92,7 @@ static void check_rc_3(const Model& model, Rulings& out) {
                          .shown_by(&access));
   }
 }
-const Checker RC_3({.needs = calls}, check_rc_3);
+const Checker RC_3({.needs = calls, .needs_to_hold = access_log}, check_rc_3);
 
 static Ruling check_rc_4(const Model& model, const View& request) {
   const Admission* admission = lookup(model.admissions, request);

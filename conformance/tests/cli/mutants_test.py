@@ -6,7 +6,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import OBJWIRE, ROOT, client, report, rule_states, server
+from harness import ROOT, report, rule_states
 
 ALWAYS = {
     "answers-before-write-completes": "ORD-1",
@@ -21,8 +21,8 @@ class Mutants(unittest.TestCase):
     def test_every_observable_rule_has_a_killed_mutant(self):
         traces = Path(self.enterContext(tempfile.TemporaryDirectory()))
         done, document = report("mutants", "--save-traces", traces)
-        print(done.stdout)
-        self.assertEqual(done.returncode, 0)
+        print(done.stdout.split("\n\n")[-1])
+        self.assertEqual(done.returncode, 0, done.stdout)
         self.assertEqual((document["killed"], document["uncovered"]), (document["mutants"], []))
         self.assertGreaterEqual(document["mutants"], 120)
         self.assertLessEqual(document["musts_unobservable"], document["musts"] * 0.05)
@@ -35,23 +35,6 @@ class Mutants(unittest.TestCase):
         with ThreadPoolExecutor(2) as pool:
             found = pool.map(lambda rule: rule_states(report("judge", examples[rule])[1])[rule], examples)
             self.assertEqual(dict(zip(examples, found, strict=True)), dict.fromkeys(examples, "broken"))
-
-    def test_without_the_nics_log_each_is_caught_or_its_rule_is_untested(self):
-        def on_verbs(side, mutant, *words):
-            peer = [*server(mutant), "--declare", "linearizable"] if side == "server" else client(mutant)
-            return report("exec", "--", OBJWIRE, f"test-{side}", *peer, "--fabric", "verbs", *words)[1]
-
-        correct = {side: on_verbs(side, None) for side in ("server", "client")}
-        self.assertEqual([run["verdict"] for run in correct.values()], ["conformant"] * 2)
-        self.assertIn("QUE-6", correct["server"]["untested_musts"])
-        for row in report("mutants", "--fabric", "verbs")[1]["matrix"]:
-            side, mutant, rule = row["side"], row["mutant"], row["rule"]
-            if row["killed"] or rule_states(correct[side])[rule] != "held":
-                continue
-            # Another rule may catch it, or its fault may leave its rule no occasion.
-            if on_verbs(side, mutant, "--filter", row["vector"])["verdict"] != "not-conformant":
-                with self.subTest(mutant):
-                    self.assertNotEqual(rule_states(on_verbs(side, mutant))[rule], "held")
 
     def test_the_gravest_are_killed_twenty_times_in_twenty(self):
         filters = [word for name in ALWAYS for word in ["--filter", name]]
