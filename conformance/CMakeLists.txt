@@ -46,12 +46,14 @@ objwire_layer(suite_proxy proxy USES suite_lab suite_peers)
 objwire_layer(suite_callers callers USES suite_lab)
 objwire_layer(suite_steps steps USES suite_proxy suite_callers)
 objwire_layer(suite_run run USES suite_steps suite_mutants PRIVATE Boost::headers nlohmann_json::nlohmann_json)
+objwire_layer(suite_explore explore USES suite_run PRIVATE nlohmann_json::nlohmann_json)
 objwire_layer(suite_watch watch USES suite_run)
 objwire_layer(suite_bench bench USES suite_run PRIVATE nlohmann_json::nlohmann_json PkgConfig::isal)
 objwire_layer(suite_report report USES suite_run suite_bench PRIVATE nlohmann_json::nlohmann_json)
-objwire_layer(suite_cli cli USES suite_report suite_watch PRIVATE CLI11::CLI11)
+objwire_layer(suite_cli cli USES suite_report suite_watch suite_explore PRIVATE CLI11::CLI11)
 objwire_precompile(suite_wire suite_io suite_judge suite_vector suite_peers suite_mutants suite_run suite_report
   suite_watch suite_bench suite_bindings suite_model suite_rules suite_lab suite_proxy suite_callers suite_steps
+  suite_explore
   HEADERS <algorithm> <atomic> <chrono> <condition_variable> <filesystem> <functional> <map> <memory> <mutex> <optional>
           <set> <span> <string> <thread> <vector> <fmt/format.h>)
 # Every payload byte passes through these, so they are optimised in every build.

@@ -35,6 +35,7 @@ class Grammar {
     add_test("test-server", "Judge a server", Role::server);
     add_test("test-client", "Judge a client, through its commands or an adapter", Role::client);
     add_test("test-pair", "Judge a client and a server together", Role::pair);
+    add_explore();
     add_matrix();
     add_judge();
     add_watch();
@@ -90,10 +91,14 @@ class Grammar {
 
   void add_run_options(CLI::App* command, const char* filtered) {
     command->add_option("--filter", options_.filters, filtered)->type_name("GLOB")->allow_extra_args(false);
-    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
     command->add_option("--save-traces", arguments_.save_traces, "Save each case's trace in this new or empty folder")
         ->type_name("DIR");
-    command->add_option("--seed", options_.seed, "The seed of the payloads [1]");
+    add_case_options(command, "The seed of the payloads [1]");
+  }
+
+  void add_case_options(CLI::App* command, const char* seeded) {
+    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    command->add_option("--seed", options_.seed, seeded);
     command->add_option("--jobs", options_.jobs, "How many run at once")->check(CLI::Range(1, 64));
     add_time_scale_option(command);
     command
@@ -169,12 +174,7 @@ class Grammar {
     add_config_option(command);
   }
 
-  void add_suite_options(CLI::App* command) {
-    add_run_options(command, "Run only the cases or vectors whose id matches; may be repeated");
-    command
-        ->add_option("--exclude", options_.excludes, "Leave out the cases or vectors whose id matches; may be repeated")
-        ->type_name("GLOB")
-        ->allow_extra_args(false);
+  void add_max_time_option(CLI::App* command) {
     const auto set_max_time = [this](double seconds) {
       arguments_.max_time = io::Milliseconds(static_cast<std::int64_t>(seconds * 1000));
     };
@@ -182,6 +182,15 @@ class Grammar {
         ->add_option_function<double>("--max-time", set_max_time, "Stop after this long, and report what has been seen")
         ->check(CLI::Range(0.001, 1e7).description(""))
         ->type_name("SECONDS");
+  }
+
+  void add_suite_options(CLI::App* command) {
+    add_run_options(command, "Run only the cases or vectors whose id matches; may be repeated");
+    command
+        ->add_option("--exclude", options_.excludes, "Leave out the cases or vectors whose id matches; may be repeated")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    add_max_time_option(command);
     command->add_option("--vectors", options_.vector_folders, "Add the vectors in this folder")
         ->type_name("DIR")
         ->allow_extra_args(false);
@@ -208,11 +217,7 @@ class Grammar {
         ->excludes(get->type_name("CMD"), put->type_name("CMD"), timeout);
   }
 
-  void add_test(const char* name, const char* summary, Role role) {
-    CLI::App* command = add(&app, name, summary, [this, role] {
-      options_.role = role;
-      return test(arguments_);
-    });
+  void add_peer_options(CLI::App* command, Role role) {
     if (role != Role::server) {
       add_client_options(command);
       const auto set_memory = [this](const std::string& kind) { options_.device_memory = kind == "device"; };
@@ -236,11 +241,34 @@ class Grammar {
     command->add_option_function<std::string>("--max-size", set_cap, "Skip cases that move more in one request")
         ->type_name("SIZE");
     command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
+  }
+
+  void add_test(const char* name, const char* summary, Role role) {
+    CLI::App* command = add(&app, name, summary, [this, role] {
+      options_.role = role;
+      return test(arguments_);
+    });
+    add_peer_options(command, role);
     command->add_option("--require", options_.require, "Groups or operations that may not be skipped or declined")
         ->delimiter(',')
         ->type_name("LIST");
     command->add_flag("--slow", options_.slow, "Also run the vectors that move more than 4 GiB");
     add_suite_options(command);
+  }
+
+  void add_explore() {
+    CLI::App* command = add(&app, "explore", "Judge a server, a client or a pair in generated cases",
+                            [this] { return explore_peers(arguments_); });
+    command->add_option("--seconds", arguments_.exploration.seconds, "How long to go on generating cases [60]")
+        ->check(CLI::Range(0.0, 1e7).description(""))
+        ->type_name("SECONDS");
+    command->add_option("--save", arguments_.exploration.folder, "Save a vector for each broken rule in this folder")
+        ->type_name("DIR");
+    add_peer_options(command, Role::pair);
+    add_case_options(command, "The seed of the cases and their payloads [1]");
+    add_max_time_option(command);
+    add_report_options(command);
+    add_device_options(command);
   }
 
   void add_matrix() {

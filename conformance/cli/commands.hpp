@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bench/settings.hpp"
+#include "explore/explore.hpp"
 #include "io/wait.hpp"
 #include "lab/options.hpp"
 
@@ -15,6 +16,7 @@ struct Arguments {
   std::vector<std::string> all;  // The command line, as it was given.
   run::Options options;
   bench::Settings benchmark;
+  explore::Settings exploration;
   std::string fabric;
   std::string json;
   std::string junit;
@@ -37,6 +39,7 @@ struct Arguments {
 };
 
 int test(Arguments& arguments);
+int explore_peers(Arguments& arguments);
 int matrix(Arguments& arguments);
 int judge_traces(const Arguments& arguments);
 int watch_traffic(Arguments& arguments);
@@ -49,6 +52,10 @@ int peer(const Arguments& arguments);
 int list(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int decode_token(const Arguments& arguments);
+
+/// Checks that the peers of the role are named, and chooses the fabric. Returns an exit status if that has meant running
+/// the command again.
+std::optional<int> prepare_peers(Arguments& arguments);
 
 /// Sets `options.fabric` from --fabric.
 void choose_fabric(const std::string& name, run::Options& options);

@@ -57,7 +57,7 @@ void choose_fabric(const std::string& name, run::Options& options) {
   }
 }
 
-int test(Arguments& arguments) {
+std::optional<int> prepare_peers(Arguments& arguments) {
   run::Options& options = arguments.options;
   if (options.role != vector::Role::client && options.launch.empty() && options.endpoint.empty()) {
     throw io::Error("name the server, with --launch 'COMMAND ... {port}' or --endpoint URL");
@@ -68,9 +68,12 @@ int test(Arguments& arguments) {
     throw io::Error("--memory device needs an --adapter, since the suite cannot choose the memory of a command");
   run::check_commands(options.commands);
   choose_fabric(arguments.fabric, options);
-  if (const auto status = options.fabric == run::FabricKind::emulated ? rerun_on_fabric(arguments) : std::nullopt)
-    return *status;
+  return options.fabric == run::FabricKind::emulated ? rerun_on_fabric(arguments) : std::nullopt;
+}
 
+int test(Arguments& arguments) {
+  if (const auto status = prepare_peers(arguments)) return *status;
+  run::Options& options = arguments.options;
   io::catch_signals();
   const std::vector<vector::Vector> vectors = vector::load(options.vector_folders);
   check_requirements(options, vectors);

@@ -29,7 +29,8 @@ Json case_json(const run::RunResult& run, const run::CaseResult& result, const R
     entry["timeline"] =
         run::lines_of(whole ? result.timeline : run::excerpt(result.timeline, *result.findings.front().rule));
   }
-  if (result.blames() && !run.watched) entry["replay"] = replay_command(run, report.program, result.id);
+  const std::string replay = result.blames() ? replay_command(run, report.program, result.id) : "";
+  if (!replay.empty()) entry["replay"] = replay;
   if (!blames) return entry;
   for (const judge::Finding& finding : result.findings) {
     const judge::Rule& rule = *finding.rule;

@@ -23,7 +23,7 @@ std::string shown_command(const std::string& command) {
 }
 
 std::string replay_command(const run::RunResult& run, const std::string& program, const std::string& case_id) {
-  if (run.watched) return "";
+  if (run.watched || (run.explored && run.options.vector_folders.empty())) return "";
   const run::Options& options = run.options;
   const run::Options usual;
   std::string command = fmt::format("{} test-{}", io::shell_quote(program), name(options.role));

@@ -68,6 +68,7 @@ std::size_t count_cases(const Report& report, const std::function<bool(const Cas
 }  // namespace
 
 std::string Report::command() const {
+  if (first().explored) return "explore";
   return is_matrix() ? "matrix" : first().watched ? "watch" : fmt::format("test-{}", name(first().options.role));
 }
 
@@ -87,7 +88,7 @@ int Report::exit_status() const {
 
 std::vector<Level> levels(const RunResult& run) {
   std::vector<Level> found;
-  if (run.watched) return found;
+  if (run.watched || run.explored) return found;
   for (const Step& step : ladder) {
     const auto below = std::ranges::find(found, step.needs, &Level::name);
     found.push_back(

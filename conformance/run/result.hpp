@@ -68,6 +68,7 @@ struct RunResult {
   std::vector<OpenLibrary> libraries;
   std::set<std::string> undeclared;                // The capabilities for lack of which cases were skipped.
   std::map<std::string, std::string> known_rules;  // The rules that the user expects to be broken, with the reasons.
+  bool explored = false;  // Its cases were generated.
 
   /// Its value is the exit status.
   Overall overall() const;

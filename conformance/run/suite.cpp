@@ -37,16 +37,40 @@ unsigned jobs_for(const Options& options) {
   return options.role == Role::server ? 4 : 12;
 }
 
-class Suite {
+class Suite final : public Session {
  public:
   Suite(const Options& options, const Progress& progress, saved::Writer* traces)
       : lab_(options), progress_(progress), traces_(traces), adapters_(jobs_for(options)) {}
 
-  RunResult run(const std::vector<vector::Vector>& vectors) {
+  RunResult run_all(const std::vector<vector::Vector>& samples,
+                    const std::function<std::vector<CaseResult>(Suite&)>& choose) {
+    const auto start = io::Clock::now();
     if (traces_ != nullptr) traces_->begin(lab_);
-    survey_peers(vectors);
+    survey_peers(samples);
+    RunResult result = conclude(choose(*this));
+    result.seconds = std::chrono::duration<double>(io::Clock::now() - start).count();
+    return result;
+  }
+
+  const std::set<vector::Form>& forms() const override { return profile_.forms; }
+  bool is_stopping() const override { return stopping_; }
+
+  std::vector<CaseResult> run(const std::vector<vector::Vector>& vectors) override {
+    std::vector<CaseResult> results = run_cases(vectors);
+    try {
+      if (lab_.endpoint && !stopping_) lab_.remove_objects(lab_.prefix + "/");
+    } catch (const io::Interrupted&) {
+      stop(why_interrupted());
+    } catch (const io::Error&) {  // The lab tries again at the end, and reports what is left.
+    }
+    return results;
+  }
+
+  std::vector<CaseResult> run_cases(const std::vector<vector::Vector>& vectors) {
     cases_ = plan(vectors, lab_, profile_);
-    results_.resize(cases_.size());
+    undeclared_.merge(undeclared_capabilities(cases_, profile_));
+    results_.assign(cases_.size(), {});
+    first_casualty_.reset();
     try {
       for (const bool exclusive : {false, true}) {
         side_by_side(cases_.size(), exclusive ? 1 : jobs_for(lab_.options), [&](std::size_t index, unsigned worker) {
@@ -57,7 +81,7 @@ class Suite {
     } catch (const io::Interrupted&) {
       stop(why_interrupted());
     }
-    return conclude();
+    return collect();
   }
 
  private:
@@ -82,7 +106,7 @@ class Suite {
     add_server_trouble(*survey_result_, *trouble);
   }
 
-  RunResult conclude() {
+  std::vector<CaseResult> collect() {
     // A crash that no case reproduced alone still happened.
     if (first_casualty_ && std::ranges::none_of(results_, shows_dead_server)) {
       results_[first_casualty_->first] = first_casualty_->second;
@@ -94,14 +118,17 @@ class Suite {
                          which.skip.value_or("the run stopped before this case had ended")};
     }
     std::erase_if(results_, [](const CaseResult& result) { return result.vector == nullptr; });
-    if (survey_result_) results_.insert(results_.begin(), *survey_result_);
+    return std::move(results_);
+  }
 
+  RunResult conclude(std::vector<CaseResult> results) {
+    if (survey_result_) results.insert(results.begin(), *survey_result_);
     std::vector<std::string> forms;
     for (const vector::Form form : profile_.forms) forms.emplace_back(name(form));
-    RunResult result{lab_.options, profile_.client_name, profile_.features, forms, std::move(results_), notes()};
+    RunResult result{lab_.options, profile_.client_name, profile_.features, forms, std::move(results), notes()};
     result.device = profile_.device;
     result.stopped = stopped_;
-    result.undeclared = undeclared_capabilities(cases_, profile_);
+    result.undeclared = undeclared_;
     for (const auto& entry : profile_.lacking_s3) result.lacking_s3.push_back(entry.second);
     result.libraries = open_libraries_named(lab_.libraries_in_use());
     return result;
@@ -266,6 +293,7 @@ class Suite {
   std::vector<std::unique_ptr<Adapter>> adapters_;  // One for each worker.
   Profile profile_;
   std::vector<Case> cases_;
+  std::set<std::string> undeclared_;
 
   std::optional<CaseResult> survey_result_;
   io::StallDetector stalls_{shortest_stall};
@@ -321,10 +349,13 @@ RunResult run_suite(const Options& options, const std::vector<vector::Vector>& v
         fmt::format("no {} vector matches the filter: \"objwire list\" shows the ids, and slow ones need --slow",
                     name(options.role)));
   }
-  const auto start = io::Clock::now();
-  RunResult result = Suite(options, progress, traces).run(vectors);
-  result.seconds = std::chrono::duration<double>(io::Clock::now() - start).count();
-  return result;
+  return Suite(options, progress, traces).run_all(vectors, [&](Suite& suite) { return suite.run_cases(vectors); });
+}
+
+RunResult run_session(const Options& options, const std::vector<vector::Vector>& samples,
+                      const std::function<std::vector<CaseResult>(Session&)>& choose) {
+  const Progress go_on = [](const CaseResult&, std::size_t) { return true; };
+  return Suite(options, go_on, nullptr).run_all(samples, choose);
 }
 
 }  // namespace objwire::run

@@ -1,0 +1,29 @@
+// Runs drafts as cases, and shrinks one that breaks a rule.
+#pragma once
+
+#include "explore/draft.hpp"
+#include "run/suite.hpp"
+
+namespace objwire::explore {
+
+/// Some drafts that were run side by side. It owns the vectors that their results point to.
+class Trials {
+ public:
+  /// A single draft gets `id`, and several get a number after it. Throws BrokenVector if one is not valid.
+  Trials(run::Session& session, const std::vector<Draft>& drafts, const std::string& id,
+         const std::vector<std::string>& rules);
+  Trials(const Trials&) = delete;
+
+  const run::CaseResult& result(std::size_t index) const { return results_.at(index); }
+
+ private:
+  std::vector<vector::Vector> vectors_;
+  std::vector<run::CaseResult> results_;
+};
+
+bool breaks(const run::CaseResult& result, const judge::Rule& rule);
+
+/// Cuts the draft down for as long as the rule is still broken, but for half a minute at most.
+Draft shrink(run::Session& session, Draft draft, const judge::Rule& rule);
+
+}  // namespace objwire::explore
