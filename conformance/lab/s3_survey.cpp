@@ -52,6 +52,10 @@ class FeatureProbe {
       case FeatureKind::checksum: return right_checksum(*wire::find_checksum(feature.algorithm));
       case FeatureKind::checksum_check: return wrong_checksum(*wire::find_checksum(feature.algorithm));
       case FeatureKind::part_checksum_check: return wrong_part_checksum(*wire::find_checksum(feature.algorithm));
+      case FeatureKind::key_with_final_slash:
+        key_ += "/";
+        must_succeed({"PUT", target(), {}, old_}, "a PUT to a key that ends in a slash");
+        return must_hold(old_, "a PUT to a key that ends in a slash");
       case FeatureKind::copy: return copy();
       case FeatureKind::tagging: return tagging();
       case FeatureKind::bucket_check: return put_to_missing_bucket();

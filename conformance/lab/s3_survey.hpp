@@ -29,6 +29,7 @@ struct S3Feature {
     tagging,
     bucket_check,
     upload_check,
+    key_with_final_slash,
   };
   Kind kind;
   std::string algorithm;  // Of a checksum.

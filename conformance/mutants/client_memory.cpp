@@ -1,4 +1,6 @@
 // Clients that open too much memory, too little, or for too long.
+#include <future>
+
 #include "mutants/client_tools.hpp"
 
 namespace objwire::mutants {
@@ -18,6 +20,42 @@ class AbandonsNeighbours : public Client {
     if (offer.revoked_meanwhile) throw Failure::of(*offer.response);
     return Client::after_failed_transfer(offer);
   }
+};
+
+// Fetches the two halves of a large buffer side by side, and returns as soon as either fails.
+class LeavesRangesRunning : public Client {
+ public:
+  explicit LeavesRangesRunning(const peers::ClientSetup& setup) : Client(setup), own_policy_(setup.policy) {}
+
+  std::uint64_t get(Call& call) override {
+    const std::size_t size = call.buffer.size();
+    if (call.range || !call.query.empty() || size <= 128 << 10) return Client::get(call);
+    std::vector running{start(call, {0, size / 2}), start(call, {size / 2, size - size / 2})};
+    std::uint64_t total = 0;
+    const auto has_ended = [&](const std::shared_future<std::uint64_t>& half) {
+      if (half.wait_for(io::Milliseconds(1)) != std::future_status::ready) return false;
+      total += half.get();
+      return true;
+    };
+    while (!running.empty()) std::erase_if(running, has_ended);
+    return total;
+  }
+
+ private:
+  std::shared_future<std::uint64_t> start(const Call& whole, wire::Span range) {
+    const auto half = std::make_shared<Call>();
+    half->bucket = whole.bucket;
+    half->key = whole.key;
+    half->buffer = whole.buffer.subspan(range.offset, range.length);
+    half->range = range;
+    half->start({}, own_policy_);
+    const std::lock_guard lock(mutex_);
+    return halves_.emplace_back(std::async(std::launch::async, [this, half] { return get_ranges(*half, true); }));
+  }
+
+  const ClientPolicy& own_policy_;
+  std::mutex mutex_;
+  std::vector<std::shared_future<std::uint64_t>> halves_;  // Its end waits for them.
 };
 
 constexpr Mutant client_memory_table[] = {
@@ -101,6 +139,9 @@ constexpr Mutant client_memory_table[] = {
          if (const peers::SharedRegion region = open->exchange(nullptr)) region->reset();
        };
      }},
+    {"leaves-ranges-running", "INV-1", "invalidation.one-range-refused",
+     "Returns when one range of a split GET fails, while another is still in flight.", nullptr,
+     use_client<LeavesRangesRunning>},
     {"trusts-error-response", "INV-1", "invalidation.failed-get",
      "Takes an error response for the end of the server's writes.", nullptr,
      [](ClientPolicy& p) {

@@ -131,7 +131,7 @@ constexpr Mutant legal_peers_table[] = {
        };
      }},
     {"busy-when-full", "", "", "Answers 503 while four other transfers run.",
-     [](ServerPolicy& p) { limit_transfers(p, 503, "SlowDown"); }},
+     [](ServerPolicy& p) { limit_transfers(p, 4, 503, "SlowDown"); }},
     {"four-buffers", "", "", "Has four buffers, and makes other transfers wait for one.",
      [](ServerPolicy& p) {
        const auto buffers = std::make_shared<std::counting_semaphore<>>(4);

@@ -88,6 +88,24 @@ constexpr Mutant server_admission_table[] = {
          if (x.parsed.token && last.exchange(token_text(x)) == token_text(x)) refuse(400, "InvalidRDMAToken");
        };
      }},
+    {"fails-past-1gib", "OPS-1", "registration.window-2gib", "Answers 500, and does not decline, if a window is over 1 GiB.",
+     [](ServerPolicy& p) {
+       p.on_plan = [](Exchange& x, Transfer&) {
+         if (x.token->size() > 1U << 30) refuse(500, "InternalError");
+       };
+     }},
+    {"ignores-token-of-folder", "DEC-3", "transfer.key-ends-in-slash", "Ignores the token if the key ends in a slash.",
+     [](ServerPolicy& p) {
+       p.on_request = [](Exchange& x) {
+         if (x.s3.key.ends_with('/')) x.parsed = {};
+       };
+     }},
+    {"parses-token-of-head", "OPS-2", "transfer.head-with-bad-token", "Refuses a malformed token on any request.",
+     [](ServerPolicy& p) {
+       p.on_request = [](Exchange& x) {
+         if (wire::token_of(x.request).kind == TokenKind::malformed) refuse(400, "InvalidRDMAToken");
+       };
+     }},
     {"fails-short-tail", "OPS-1", "transfer.short-tail", "Fails a GET that does not fill its window.",
      [](ServerPolicy& p) {
        p.on_plan = [](Exchange& x, Transfer& t) {

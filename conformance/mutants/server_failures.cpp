@@ -146,7 +146,18 @@ constexpr Mutant server_failures_table[] = {
        };
      }},
     {"fails-when-full", "CON-5", "concurrency.exhausted", "Answers 500 while four other transfers run.",
-     [](ServerPolicy& p) { limit_transfers(p, 500, "InternalError"); }},
+     [](ServerPolicy& p) { limit_transfers(p, 4, 500, "InternalError"); }},
+    {"fails-past-128-channels", "CON-5", "concurrency.more-than-channels", "Answers 500 while 128 other transfers run.",
+     [](ServerPolicy& p) { limit_transfers(p, 128, 500, "InternalError"); }},
+    {"leaks-buffer-on-failure", "CON-2", "errors.hundreds-of-failures",
+     "Loses one of its 128 buffers on each failed transfer, and answers 500 when it has none.",
+     [](ServerPolicy& p) {
+       const auto lost = std::make_shared<std::atomic<int>>();
+       p.on_plan = [=](Exchange&, Transfer&) {
+         if (*lost >= 128) refuse(500, "InternalError");
+       };
+       p.on_moved = [=](Exchange&, Transfer& t) { *lost += has_failed(t) ? 1 : 0; };
+     }},
 };
 
 }  // namespace

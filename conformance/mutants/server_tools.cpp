@@ -76,10 +76,10 @@ void commit(Exchange& x, Content bytes) {
   }
 }
 
-void limit_transfers(ServerPolicy& policy, unsigned status, const char* code) {
+void limit_transfers(ServerPolicy& policy, int most, unsigned status, const char* code) {
   const auto running = std::make_shared<std::atomic<int>>();
   policy.on_plan = [=](Exchange&, Transfer&) {
-    if (++*running <= 4) return;
+    if (++*running <= most) return;
     --*running;
     refuse(status, code);
   };

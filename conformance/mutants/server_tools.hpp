@@ -53,7 +53,7 @@ bool is_too_small(const Exchange& x, const Response& response);
 bool send_what_fits(Exchange& x, Response& response);
 /// Stores these bytes as the request's object or part.
 void commit(Exchange& x, Content bytes);
-/// Refuses a transfer with this S3 error while four others are running.
-void limit_transfers(ServerPolicy& policy, unsigned status, const char* code);
+/// Refuses a transfer with this S3 error while `most` others are running.
+void limit_transfers(ServerPolicy& policy, int most, unsigned status, const char* code);
 
 }  // namespace objwire::mutants

@@ -97,4 +97,18 @@ static Ruling check_plc_8(const Model&, const CallView& call) {
 }
 const Checker PLC_8({.needs = calls, .needs_to_hold = caller_buffer}, check_plc_8);
 
+static Ruling check_plc_9(const Model&, const CallView& call) {
+  constexpr std::uint64_t compared = 32;
+  Ruling ruling;
+  if (!call.is_get() || !call.call.result || call.call.capacity < compared) return ruling;
+  for (const View* request : call.transfers) {
+    if (!request->x.response || request->ok() || request->x.response->body.size() < compared) continue;
+    if (call.call.at_return.slice(0, compared) == request->x.response->body.slice(0, compared))
+      return broken("the buffer starts with the body of {}", request->answer()).shown_at(request->x.answered);
+    ruling = held();
+  }
+  return ruling;
+}
+const Checker PLC_9({.needs = calls}, check_plc_9);
+
 }  // namespace objwire::judge

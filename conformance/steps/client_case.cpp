@@ -83,6 +83,7 @@ std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Mill
                                   PendingRequest* pending) {
   std::size_t index = 0;
   std::uint32_t id = 0;
+  const io::Deadline too_soon = io::after(io::Milliseconds(deadline_ms(call.cut_off) / 2));
   {
     // A cancel must find the command, however soon its request reaches the proxy.
     const std::lock_guard lock(mutex_);
@@ -110,7 +111,10 @@ std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Mill
   } catch (const ClientGone& gone) {
     problem = std::string(adapter_.hung() ? "the client hung: " : "the client died: ") + gone.what();
   }
+  // A deadline does not excuse a call that times out long before it.
+  const bool gave_up_early = result && result->outcome == "timed_out" && io::Clock::now() < too_soon;
   recorder_.with([&](trace::Trace& trace) {
+    if (gave_up_early) trace.calls[index].cut_off = false;
     trace.calls[index].ended = lab_.stamp();
     trace.calls[index].result = result;
     trace.calls[index].problem = problem;

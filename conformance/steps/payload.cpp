@@ -17,6 +17,7 @@ void PayloadSpec::declare(vector::Fields& fields) {
 void PayloadSpec::add_needs(Needs& needs, DryRun& so_far) const {
   if (!checksum.empty()) needs.s3_features.insert({S3Feature::Kind::checksum, checksum});
   if (key.find('\0') != std::string::npos) needs.key_with_nul = true;
+  if (key.ends_with('/')) needs.s3_features.insert({S3Feature::Kind::key_with_final_slash});
   if (size == 0U) so_far.has_empty_object = true;
 }
 
