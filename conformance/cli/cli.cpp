@@ -128,7 +128,18 @@ class Grammar {
   }
 
   CLI::Option* add_endpoint_options(CLI::App* command) {
-    CLI::Option* endpoint = command->add_option("--endpoint", options_.endpoint, "A server that is already running");
+    const auto set_nodes = [this](const std::vector<std::string>& urls) {
+      options_.endpoint = urls.front();
+      options_.other_nodes.assign(urls.begin() + 1, urls.end());
+    };
+    const bool takes_nodes = command->get_name() == "test-server" || command->get_name() == "explore";
+    CLI::Option* endpoint =
+        takes_nodes ? command
+                          ->add_option_function<std::vector<std::string>>(
+                              "--endpoint", set_nodes,
+                              "A server that is already running; may be repeated for more nodes of one store")
+                          ->allow_extra_args(false)
+                    : command->add_option("--endpoint", options_.endpoint, "A server that is already running");
     command->add_option("--ca-file", options_.access.ca_file, "Trust these PEM certificates, and not the system's")
         ->type_name("FILE");
     return endpoint->type_name("URL");
@@ -253,6 +264,14 @@ class Grammar {
         ->delimiter(',')
         ->type_name("LIST");
     command->add_flag("--slow", options_.slow, "Also run the vectors that move more than 4 GiB");
+    if (role == Role::server) {
+      command
+          ->add_option("--allow", options_.allowed,
+                       "With --endpoint, also run the cases that make a bucket public or lock an object")
+          ->delimiter(',')
+          ->check(one_of({"public-bucket", "object-lock"}));
+    }
+    command->add_flag("--fail-fast", options_.fail_fast, "Stop at the first case that fails");
     add_suite_options(command);
   }
 
@@ -264,6 +283,7 @@ class Grammar {
         ->type_name("SECONDS");
     command->add_option("--save", arguments_.exploration.folder, "Save a vector for each broken rule in this folder")
         ->type_name("DIR");
+    command->add_flag("--fail-fast", arguments_.exploration.fail_fast, "Stop at the first rule that is broken");
     add_peer_options(command, Role::pair);
     add_case_options(command, "The seed of the cases and their payloads [1]");
     add_max_time_option(command);

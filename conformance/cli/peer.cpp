@@ -31,6 +31,7 @@ int peer(const Arguments& arguments) {
   }
   io::catch_signals();
   peers::Server server(credentials, devices, policy_of(arguments.mutant, &mutants::Mutant::server));
+  if (const auto second = run::find_second_credentials()) server.add_guest(*second);
   const io::TcpServer listener(io::Address::parse(arguments.listen),
                                [&](io::HttpConnection& connection) { server.serve(connection); });
   fmt::print(stderr, "listening on {}\n", listener.address().url());

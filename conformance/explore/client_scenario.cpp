@@ -27,8 +27,7 @@ const Options token_faults{
 const Options get_faults{R"({"request": "strip-token"})",
                          R"({"request": "strip-token", "set": {"x-amz-rdma-reply": "501"}})",
                          R"({"request": "strip-token", "response": "cut"})",
-                         R"({"remove": ["x-amz-rdma-bytes-transferred"]})",
-                         R"({"request": "duplicate"})"};
+                         R"({"remove": ["x-amz-rdma-bytes-transferred"]})", R"({"request": "duplicate"})"};
 const Options put_faults{R"({"request": "answer", "status": 200})",
                          R"({"request": "answer", "status": 200, "set": {"x-amz-rdma-reply": "501"}})",
                          R"({"on": "complete", "request": "answer", "status": 200, "code": "InternalError"})"};
@@ -39,7 +38,9 @@ const Options probes{R"("write": true)", R"("write": false)", R"("at": "before")
 class ClientScenario {
  public:
   ClientScenario(Chooser& chooser, vector::Role role, vector::Form form)
-      : chooser_(chooser), draft_(role, form), has_own_server_(role == vector::Role::client),
+      : chooser_(chooser),
+        draft_(role, form),
+        has_own_server_(role == vector::Role::client),
         key_(chooser.chance(10) ? chooser.pick("key", object_keys) : object_keys.front()) {}
 
   Draft generate(const std::vector<std::string>& servers) {
@@ -96,7 +97,8 @@ class ClientScenario {
       draft_.vary(fmt::format(R"({{"{}": "{}"}})", field, stored_));
     }
     if (chooser_.chance(30))
-      draft_.vary(fmt::format(R"({{"window": {{"slack": {}}}}})", chooser_.pick("slack", {"1", "4096", "-1", "-1000"})));
+      draft_.vary(
+          fmt::format(R"({{"window": {{"slack": {}}}}})", chooser_.pick("slack", {"1", "4096", "-1", "-1000"})));
     disturb(label, "get");
     return label;
   }
@@ -117,7 +119,10 @@ class ClientScenario {
 
   void add_fault(const std::string& kind, bool follows_a_fault) {
     const std::uint64_t family = chooser_.below(3);
-    const Options& faults = family == 0 ? request_faults : family == 1 ? token_faults : kind == "get" ? get_faults : put_faults;
+    const Options& faults = family == 0     ? request_faults
+                            : family == 1   ? token_faults
+                            : kind == "get" ? get_faults
+                                            : put_faults;
     draft_.add_fault(chooser_.pick(kind + " fault", faults), aim(family == 0 ? "any" : "token", follows_a_fault));
   }
 
@@ -142,7 +147,8 @@ class ClientScenario {
     } else {
       draft_.add_fault(fmt::format(R"({{"{}": "stall"}})", where), aim("any", follows_a_fault));
     }
-    const std::string meanwhile = chooser_.pick(kind + " meanwhile", {"store", "cancel", "deadline", "probe", "neighbour"});
+    const std::string meanwhile =
+        chooser_.pick(kind + " meanwhile", {"store", "cancel", "deadline", "probe", "neighbour"});
     if (meanwhile == "store") add_payload("store");
     if (meanwhile == "cancel") draft_.act_on("cancel", label);
     if (meanwhile == "deadline") {
@@ -152,7 +158,8 @@ class ClientScenario {
     }
     if (meanwhile == "cancel" || meanwhile == "deadline") draft_.act_on("wait", label);
     if (meanwhile == "probe" && has_own_server_) probe(label, chooser_.pick(kind + " probe", probes));
-    if (meanwhile == "neighbour") {
+    // A held operation would keep a neighbour on the same queue pair waiting.
+    if (meanwhile == "neighbour" && where != "nic") {
       draft_.need("concurrent");
       draft_.add("put", R"({"key": "neighbour"})");
       if (is_pooled_) draft_.vary(R"({"window": {"pooled": true}})");

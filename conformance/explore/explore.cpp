@@ -40,7 +40,7 @@ class Explorer {
     const io::Deadline end = io::after(io::Milliseconds(static_cast<std::int64_t>(settings_.seconds * 1000)));
     do {
       run_round();
-    } while (io::Clock::now() < end && !session_.is_stopping());
+    } while (io::Clock::now() < end && !session_.is_stopping() && !has_found_enough());
 
     const auto moved = [](const auto& operation) { return operation.second == "rdma"; };
     if (std::ranges::none_of(others_.operations, moved)) {
@@ -62,11 +62,14 @@ class Explorer {
   }
 
  private:
+  bool has_found_enough() const { return settings_.fail_fast && !reported_.empty(); }
+
   Draft generate() {
     const std::set<vector::Form>& offered = session_.forms();
     const std::vector<vector::Form> forms(offered.begin(), offered.end());
     // Core's token comes first, and gets most of the cases.
-    const vector::Form form = forms.empty() ? vector::Form::text : forms[chooser_.chance(50) ? 0 : chooser_.below(forms.size())];
+    const vector::Form form =
+        forms.empty() ? vector::Form::text : forms[chooser_.chance(50) ? 0 : chooser_.below(forms.size())];
     return role_ == vector::Role::server ? server_scenario(chooser_, form)
                                          : client_scenario(chooser_, role_, form, servers_);
   }
@@ -95,7 +98,8 @@ class Explorer {
       chooser_.learn(choices[index], result);
       add_to_others(result);
       for (const judge::Finding& finding : result.findings) {
-        if (result.blames() && reported_.insert(finding.rule).second) report(drafts[index], result, *finding.rule);
+        if (result.blames() && !has_found_enough() && reported_.insert(finding.rule).second)
+          report(drafts[index], result, *finding.rule);
       }
       if (result.verdict == Verdict::error && counts_[Verdict::error] <= most_errors_kept)
         keep(drafts[index], result, free_id("error"), {"ERR-1"});
@@ -119,7 +123,8 @@ class Explorer {
       const Trials again(session_, {smallest}, id, {rule.id});
       if (breaks(again.result(0), rule)) return keep(smallest, again.result(0), id, {rule.id});
     }
-    notes_.push_back(fmt::format("{} was seen once, and not confirmed. It may depend on timing, or on other cases.", id));
+    notes_.push_back(
+        fmt::format("{} was seen once, and not confirmed. It may depend on timing, or on other cases.", id));
     keep(original, result, id, {rule.id});
   }
 
@@ -132,7 +137,9 @@ class Explorer {
     }
   }
 
-  std::filesystem::path path_of(const std::string& id) const { return std::filesystem::path(settings_.folder) / (id + ".json"); }
+  std::filesystem::path path_of(const std::string& id) const {
+    return std::filesystem::path(settings_.folder) / (id + ".json");
+  }
 
   void keep(const Draft& draft, CaseResult result, const std::string& id, const std::vector<std::string>& rules) {
     const std::string text = draft.text(id, rules, "Found by objwire explore.");
@@ -169,7 +176,9 @@ run::RunResult explore(const run::Options& options, const Settings& settings, st
   }
   std::vector<std::string> notes;
   // The written vectors are not run. They only tell the survey which features of S3 to look for.
-  run::RunResult result = run::run_session(options, vector::load({}), [&](run::Session& session) {
+  std::vector<vector::Vector> samples = vector::load({});
+  std::erase_if(samples, [](const vector::Vector& one) { return one.past || one.bucket != vector::Bucket::usual; });
+  run::RunResult result = run::run_session(options, samples, [&](run::Session& session) {
     Explorer explorer(session, options, settings, vectors);
     std::vector<CaseResult> cases = explorer.run();
     notes = explorer.notes();
@@ -179,7 +188,8 @@ run::RunResult explore(const run::Options& options, const Settings& settings, st
   result.options.filters = {"explore.*"};
   if (!settings.folder.empty()) result.options.vector_folders = {settings.folder};
   if (settings.folder.empty() && result.cases.size() > 1)
-    notes.emplace_back("Give --save DIR to keep these cases as vectors, which the test commands run with --vectors DIR.");
+    notes.emplace_back(
+        "Give --save DIR to keep these cases as vectors, which the test commands run with --vectors DIR.");
   result.notes.insert(result.notes.end(), notes.begin(), notes.end());
   return result;
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "explore/chooser.hpp"
-#include "explore/draft.hpp"
+#include "vector/draft.hpp"
 
 namespace objwire::explore {
+
+using vector::Draft;
 
 /// Lists of JSON objects, of which a Chooser picks one.
 using Options = std::vector<std::string>;

@@ -36,15 +36,21 @@ const Options text_edits{R"({"truncate": 80})",
                          R"({"long": true})",
                          R"({"upper_case": true})"};
 const Options signings{"token-unsigned", "wrong", "unknown-key", "expired", "anonymous"};
-const Options manners{R"({"empty_hash": true})", R"({"upper_case_headers": true})", R"({"keep_alive": true})",
-                      R"({"headers": {"x-amz-rdma-agent": "cuobj"}})", R"({"query": {"x-id": "Transfer"}})"};
+const Options manners{R"({"empty_hash": true})",
+                      R"({"upper_case_headers": true})",
+                      R"({"keep_alive": true})",
+                      R"({"presigned": true})",
+                      R"({"headers": {"x-amz-rdma-agent": "cuobj"}})",
+                      R"({"query": {"x-id": "Transfer"}})"};
 const Options nic_faults{R"({"nic": "fail"})", R"({"nic": "delay"})", R"({"nic": "cut"})",
                          R"({"nic": "cut", "after_bytes": 1000})"};
 
 class ServerScenario {
  public:
   ServerScenario(Chooser& chooser, vector::Form form)
-      : chooser_(chooser), draft_(vector::Role::server, form), is_text_(form == vector::Form::text),
+      : chooser_(chooser),
+        draft_(vector::Role::server, form),
+        is_text_(form == vector::Form::text),
         key_(chooser.chance(15) ? chooser.pick("key", object_keys) : object_keys.front()) {}
 
   Draft generate() {
@@ -112,7 +118,8 @@ class ServerScenario {
     }
     if (!stored_.empty() && chooser_.chance(15))
       draft_.vary(fmt::format(R"({{"{}": "{}"}})", chooser_.pick("condition", {"if_match", "if_none_match"}), stored_));
-    maybe(15, "get header", {R"({"x-amz-checksum-mode": "ENABLED"})", R"({"If-Match": "\"stale\""})"}, R"({{"headers": {}}})");
+    maybe(15, "get header", {R"({"x-amz-checksum-mode": "ENABLED"})", R"({"If-Match": "\"stale\""})"},
+          R"({{"headers": {}}})");
     maybe(30, "slack", slacks, R"({{"window": {{"slack": {}}}}})");
     disturb(label, "get");
   }
@@ -124,7 +131,8 @@ class ServerScenario {
     } else if (maybe(25, "put metadata", object_metadata)) {
       draft_.vary(R"({"twin": true})");
     } else {
-      maybe(15, "put refusal", {R"({"headers": {"If-Match": "\"stale\""}, "twin": true})", R"({"missing_bucket": true})"});
+      maybe(15, "put refusal",
+            {R"({"headers": {"If-Match": "\"stale\""}, "twin": true})", R"({"missing_bucket": true})"});
     }
     disturb(label, "put");
   }
@@ -170,7 +178,8 @@ class ServerScenario {
   void hold(const std::string& label, const std::string& kind) {
     draft_.vary(R"({"keep_alive": null})");
     draft_.vary_step(fmt::format(R"({{"nic": "{}"}})", chooser_.pick(kind + " hold", {"hold", "hold-last"})));
-    const std::string meanwhile = chooser_.pick(kind + " meanwhile", {"store", "get", "time_out", "cancel", "revoke", "settle"});
+    const std::string meanwhile =
+        chooser_.pick(kind + " meanwhile", {"store", "get", "time_out", "cancel", "revoke", "settle"});
     if (meanwhile == "store") {
       add_payload("store");
     } else if (meanwhile == "get") {

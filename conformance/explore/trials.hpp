@@ -1,10 +1,12 @@
 // Runs drafts as cases, and shrinks one that breaks a rule.
 #pragma once
 
-#include "explore/draft.hpp"
 #include "run/suite.hpp"
+#include "vector/draft.hpp"
 
 namespace objwire::explore {
+
+using vector::Draft;
 
 /// Some drafts that were run side by side. It owns the vectors that their results point to.
 class Trials {

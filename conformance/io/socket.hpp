@@ -32,6 +32,8 @@ class Socket {
  public:
   explicit Socket(Fd fd);
   static Socket connect(const Address& address, Deadline deadline);
+  /// Makes an accepted connection the server's end of TLS.
+  void accept_tls(const TlsIdentity& identity, Deadline deadline) { tls_.emplace(descriptor(), identity, deadline); }
 
   void send(std::string_view bytes, Deadline deadline);
   /// Returns 0 at the end of the stream.

@@ -58,11 +58,21 @@ Tls::Tls(int fd, const std::string& host, const std::string& ca_file, Deadline d
   const bool is_address = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) == 1;
   if (!is_address && (SSL_set1_host(ssl, host.c_str()) != 1 || SSL_set_tlsext_host_name(ssl, host.c_str()) != 1))
     throw Error(host + " cannot be the name of a TLS server");
+  SSL_set_connect_state(ssl);
+  if (!shake_hands(fd, deadline)) throw Error(why_refused(ssl, host));
+}
+
+Tls::Tls(int fd, const TlsIdentity& identity, Deadline deadline) : ssl_(SSL_new(identity.context()), SSL_free) {
+  if (!ssl_ || SSL_set_fd(ssl_.get(), fd) != 1) throw Error("cannot set up TLS: " + last_error());
+  SSL_set_accept_state(ssl_.get());
+  if (!shake_hands(fd, deadline)) throw Error("TLS failed: " + last_error());
+}
+
+bool Tls::shake_hands(int fd, Deadline deadline) {
   while (true) {
     ERR_clear_error();
-    const int error = SSL_get_error(ssl, SSL_connect(ssl));
-    if (error == SSL_ERROR_NONE) return;
-    if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) throw Error(why_refused(ssl, host));
+    const int error = SSL_get_error(ssl_.get(), SSL_do_handshake(ssl_.get()));
+    if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) return error == SSL_ERROR_NONE;
     if (!wait_for_fd(fd, error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT, deadline))
       throw TimedOut("the TLS handshake did not end in time: if it speaks plain HTTP, use http://");
   }

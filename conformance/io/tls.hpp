@@ -1,4 +1,4 @@
-// The client's end of TLS, on a socket that does not block. Failures throw io::Error.
+// TLS on a socket that does not block. Failures throw io::Error.
 #pragma once
 
 #include <memory>
@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "io/tls_identity.hpp"
 #include "io/wait.hpp"
 
 struct ssl_st;
@@ -17,6 +18,8 @@ class Tls {
  public:
   /// Shakes hands, and checks that the certificate is `host`'s. An empty `ca_file` trusts the system's authorities.
   Tls(int fd, const std::string& host, const std::string& ca_file, Deadline deadline);
+  /// Shakes hands as the server.
+  Tls(int fd, const TlsIdentity& identity, Deadline deadline);
 
   /// These return nothing if they would block. `receive` returns 0 at the end of the stream.
   std::optional<std::size_t> send(std::string_view bytes);
@@ -25,6 +28,8 @@ class Tls {
   bool has_pending() const;
 
  private:
+  /// Returns whether both ends agreed.
+  bool shake_hands(int fd, Deadline deadline);
   std::optional<std::size_t> outcome(int result, std::size_t count);
 
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> ssl_;

@@ -103,7 +103,8 @@ Judgement judge(const trace::Trace& trace) {
     const std::string title = breach.request != nullptr ? breach.request->title() : breach.call->title();
     judgement.findings.push_back({breach.rule, title + ": " + breach.ruling.seen, breach.began(), breach.ruling.events,
                                   breach.ruling.also_without_token == true,
-                                  breach.ruling.also_without_token.has_value(), breach.checker->terms().crash_or_hang});
+                                  breach.ruling.also_without_token.has_value(), breach.checker->terms().crash_or_hang,
+                                  breach.checker->terms().is_refused_by_s3});
   }
   return judgement;
 }

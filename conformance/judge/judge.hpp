@@ -23,6 +23,7 @@ struct Finding {
   bool also_without_token = false;      // The server has this fault over plain HTTP too.
   bool wants_plain_comparison = false;  // The trace's `plain_faults` could change `also_without_token`.
   bool is_crash_or_hang = false;
+  bool is_refused_by_s3 = false;
 
   /// Whether it makes the peer not conformant.
   bool fails() const { return rule->must && !also_without_token; }

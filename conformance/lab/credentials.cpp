@@ -2,7 +2,6 @@
 
 #include <openssl/rand.h>
 
-#include <algorithm>
 #include <fstream>
 #include <map>
 
@@ -34,12 +33,11 @@ void read_profiles(const char* path_variable, const char* usual_name, Profiles& 
   }
 }
 
+std::string variable(const char* name) { return io::variable(name) != nullptr ? io::variable(name) : ""; }
+
 }  // namespace
 
 wire::Credentials find_credentials(const std::string& named) {
-  const auto variable = [](const char* name) {
-    return std::string(io::variable(name) != nullptr ? io::variable(name) : "");
-  };
   std::string profile = named.empty() ? variable("AWS_PROFILE") : named;
   const bool chosen = !profile.empty();
   if (!chosen) profile = "default";
@@ -71,11 +69,15 @@ wire::Credentials find_credentials(const std::string& named) {
   return found;
 }
 
-wire::Credentials fresh_credentials() {
-  std::string access_key = "OBJWIRE" + random_hex(7).substr(1);
-  std::ranges::transform(access_key, access_key.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
-  return {access_key, random_hex(20)};
+std::optional<wire::Credentials> find_second_credentials() {
+  const wire::Credentials found{variable(second_access_key_variable), variable(second_secret_key_variable)};
+  if (found.access_key.empty() != found.secret_key.empty())
+    throw io::Error(std::string("set both ") + second_access_key_variable + " and " + second_secret_key_variable +
+                    ", or neither");
+  return found.access_key.empty() ? std::nullopt : std::optional(found);
 }
+
+wire::Credentials fresh_credentials() { return {trace::upper("OBJWIRE" + random_hex(7).substr(1)), random_hex(20)}; }
 
 std::string without_secrets(const std::string& text, const wire::Credentials& credentials) {
   const std::string safe = wire::replace_all(text, credentials.secret_key, "[secret]");

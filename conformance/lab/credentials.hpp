@@ -11,6 +11,11 @@ namespace objwire::run {
 /// are none.
 wire::Credentials find_credentials(const std::string& profile = "");
 
+inline constexpr const char* second_access_key_variable = "OBJWIRE_SECOND_ACCESS_KEY_ID";
+inline constexpr const char* second_secret_key_variable = "OBJWIRE_SECOND_SECRET_ACCESS_KEY";
+/// Another user's, from those two variables. Throws if only one of them is set.
+std::optional<wire::Credentials> find_second_credentials();
+
 /// Random keys of the shape that AWS uses, since some servers take no other: an access key of 20 capital letters and
 /// digits, and a secret of 40 characters.
 wire::Credentials fresh_credentials();

@@ -99,21 +99,31 @@ Lab::Lab(Options chosen)
   if (!options.endpoint.empty()) endpoint = endpoint_of(options);
   credentials =
       endpoint || options.access.own_credentials ? find_credentials(options.access.profile) : fresh_credentials();
+  if (options.role != vector::Role::client) second_credentials = find_second_credentials();
+  if (!second_credentials && !options.launch.empty()) second_credentials = fresh_credentials();
+  if (second_credentials) second_credentials->region = credentials.region;
+  if (!options.other_nodes.empty() && !virtual_hosts.domain.empty())
+    throw io::Error("--addressing virtual works with only one --endpoint");
+  for (const std::string& url : options.other_nodes) {
+    other_nodes.push_back(io::Address::parse_url(url));
+    other_nodes.back().ca_file = endpoint->ca_file;
+  }
   open_fabric();
   if (!options.launch.empty()) {
-    endpoint = io::Listener({"127.0.0.1", 0}).address();
+    endpoint = io::Address{"127.0.0.1", port_.emplace().number()};
     endpoint->ca_file = options.access.ca_file;
     endpoint->tls = !endpoint->ca_file.empty();
     const std::string rdma_ip =
         devices.empty() ? "127.0.0.1"
                         : wire::format_gid(devices.back()->address(first_family(*devices.back())).value().gid);
-    server_ =
-        std::make_unique<LaunchedServer>(options, endpoint->port, rdma_ip, environment(server_label_), credentials);
+    server_ = std::make_unique<LaunchedServer>(options, endpoint->port, rdma_ip, environment(server_label_),
+                                               [this](const std::string& text) { return redacted(text); });
     start_server();
     server_->set_up(io::after(start_limit()));
   }
   try {
     if (endpoint) await_storage();
+    check_other_nodes();
   } catch (...) {
     undo_preflight();
     throw;
@@ -126,7 +136,8 @@ Lab::~Lab() {
   try {
     // A PUT that was cut off can still land, so once may not be enough.
     for (int attempt = 0; attempt < 3; ++attempt) {
-      if (remove_objects(prefix + "/") && (!made_bucket_ || ask({"DELETE", wire::make_target(bucket)}).ok())) return;
+      if (remove_objects(bucket, prefix + "/") && (!made_bucket_ || ask({"DELETE", wire::make_target(bucket)}).ok()))
+        return;
       io::pause_for(scaled(200));
     }
   } catch (const io::Error&) {
@@ -142,10 +153,13 @@ io::Milliseconds Lab::scaled(int milliseconds) const {
 }
 
 io::Environment Lab::environment(std::uint32_t label) const {
+  const wire::Credentials second = second_credentials.value_or(wire::Credentials{});
   return {{"AWS_ACCESS_KEY_ID", credentials.access_key},
           {"AWS_SECRET_ACCESS_KEY", credentials.secret_key},
           {"AWS_SESSION_TOKEN", credentials.session_token},
           {"AWS_REGION", credentials.region},
+          {second_access_key_variable, second.access_key},
+          {second_secret_key_variable, second.secret_key},
           {"AWS_EC2_METADATA_DISABLED", "true"},
           {"OBJWIRE_NIC_LABEL", std::to_string(label)},
           {io::library_log_variable, scratch.path() / "libraries"}};
@@ -162,8 +176,13 @@ std::vector<std::string> Lab::secrets() const {
   const std::lock_guard lock(issued_mutex_);
   std::vector<std::string> all = issued_secrets_;
   all.push_back(credentials.secret_key);
+  if (second_credentials) all.push_back(second_credentials->secret_key);
   if (!credentials.session_token.empty()) all.push_back(credentials.session_token);
   return all;
+}
+
+std::string Lab::redacted(const std::string& text) const {
+  return without_secrets(second_credentials ? without_secrets(text, *second_credentials) : text, credentials);
 }
 
 std::set<std::string> Lab::libraries_in_use() const {
@@ -247,15 +266,25 @@ trace::Request Lab::as_sent(trace::Request request) const {
   return virtual_hosts.addressed(std::move(request));
 }
 
-void Lab::sign(trace::Request& request, const wire::Credentials& signer, std::time_t now) const {
+void Lab::sign(trace::Request& request, const wire::Credentials& signer, std::time_t now, bool presigned) const {
   request.headers.erase("authorization");
+  wire::remove_presignature(request);
   trace::Request sent = as_sent(request);
+  if (presigned) {
+    request.target += wire::presigned_query(sent, signer, now);
+    return;
+  }
   wire::sign(sent, signer, now);
   // Reading `sent` back would not do, since a malformed token need not survive two translations.
   for (const char* name : {"x-amz-date", "x-amz-content-sha256", "x-amz-security-token", "Authorization"}) {
     const auto value = sent.headers.get(name);
     if (value && value != request.headers.get(name)) request.headers.set(name, *value);
   }
+}
+
+const io::Address& Lab::node_for(const trace::Request& request) const {
+  const auto named = std::ranges::find(other_nodes, request.headers.get("host").value_or(""), &io::Address::authority);
+  return named == other_nodes.end() ? *endpoint : *named;
 }
 
 bool Lab::spoils_signature(const trace::Request& request) const {
@@ -266,7 +295,7 @@ bool Lab::spoils_signature(const trace::Request& request) const {
 }
 
 trace::Request Lab::outgoing(trace::Request request) const {
-  request.headers.set("Host", host_for(request));
+  if (!request.headers.has("host")) request.headers.set("Host", host_for(request));
   sign(request, credentials, std::time(nullptr));
   return as_sent(std::move(request));
 }
@@ -279,7 +308,14 @@ trace::PlainFaults Lab::plain_faults() {
 
 trace::Response Lab::ask(trace::Request request) {
   wire::hash_payload(request);
-  return io::fetch(*endpoint, outgoing(std::move(request)), answer_deadline());
+  return io::fetch(node_for(request), outgoing(request), answer_deadline());
+}
+
+trace::Request Lab::bucket_creation(const std::string& name) const {
+  const std::string place =
+      fmt::format("<CreateBucketConfiguration><LocationConstraint>{}</LocationConstraint></CreateBucketConfiguration>",
+                  credentials.region);
+  return {"PUT", wire::make_target(name), {}, trace::Content(credentials.region == "us-east-1" ? "" : place)};
 }
 
 // Some servers answer on their port long before they can store.
@@ -317,12 +353,8 @@ void Lab::try_storage() {
   };
   if (options.bucket.empty()) {
     const io::Shield until_we_know_that_it_exists;
-    const std::string place = fmt::format(
-        "<CreateBucketConfiguration><LocationConstraint>{}</LocationConstraint></CreateBucketConfiguration>",
-        credentials.region);
     const bool asked_before = std::exchange(made_bucket_, true);
-    const trace::Response response =
-        send({"PUT", wire::make_target(bucket), {}, trace::Content(credentials.region == "us-east-1" ? "" : place)});
+    const trace::Response response = send(bucket_creation(bucket));
     if (!asked_before || response.status != 409) require("make a bucket", response);
   }
   const std::string target = wire::make_target(bucket, prefix + "/preflight");
@@ -334,6 +366,20 @@ void Lab::try_storage() {
     throw io::Error(endpoint->url() + " does not return the object that it was sent: is it an S3 endpoint?");
 }
 
+// A node may need a moment to learn of a new bucket.
+void Lab::check_other_nodes() {
+  for (const io::Address& node : other_nodes) {
+    const trace::Request get{"GET", wire::make_target(bucket, prefix + "/preflight"), {{{"Host", node.authority()}}}};
+    trace::Response response;
+    for (const io::Deadline end = answer_deadline(); !(response = ask(get)).ok() && io::Clock::now() < end;)
+      io::pause_for(scaled(200));
+    if (response.ok()) continue;
+    throw io::Error(
+        fmt::format("{} answers with {} for an object that {} has stored: every --endpoint must be a node of one store",
+                    node.url(), wire::describe_status(response), endpoint->url()));
+  }
+}
+
 void Lab::undo_preflight() {
   const io::Shield shield;
   try {
@@ -343,16 +389,16 @@ void Lab::undo_preflight() {
   }
 }
 
-bool Lab::remove_objects(const std::string& key_prefix) {
+bool Lab::remove_objects(const std::string& in_bucket, const std::string& key_prefix) {
   constexpr int most_pages = 100;
   const io::Deadline deadline = io::after(scaled(120'000));
   for (int page = 0; page < most_pages; ++page) {
     const trace::Response listing =
-        ask({"GET", wire::make_target(bucket, "", {{"list-type", "2"}, {"prefix", key_prefix}})});
+        ask({"GET", wire::make_target(in_bucket, "", {{"list-type", "2"}, {"prefix", key_prefix}})});
     if (!listing.ok()) return false;
     for (const std::string& key : wire::xml_values(listing.body, "Key")) {
       if (io::Clock::now() > deadline) throw io::TimedOut("the server takes too long to delete objects");
-      if (key.starts_with(key_prefix) && !ask({"DELETE", wire::make_target(bucket, key)}).ok()) return false;
+      if (key.starts_with(key_prefix) && !ask({"DELETE", wire::make_target(in_bucket, key)}).ok()) return false;
     }
     if (wire::xml_value(listing.body, "IsTruncated") != "true") return true;
   }

@@ -11,6 +11,7 @@
 #include "io/http.hpp"
 #include "io/nic.hpp"
 #include "io/process.hpp"
+#include "io/reserved_port.hpp"
 #include "io/scratch_folder.hpp"
 #include "lab/credentials.hpp"
 #include "lab/hold_clock.hpp"
@@ -40,9 +41,11 @@ class Lab {
   std::unique_ptr<io::Nic> nic;  // Null unless the fabric is the emulated one.
   std::vector<std::shared_ptr<io::Device>> devices;
   wire::Credentials credentials;
+  std::optional<wire::Credentials> second_credentials;  // Another user's, whom the server may know.
   const io::ScratchFolder scratch;
   HoldClock holds;
   std::optional<io::Address> endpoint;  // Nothing when each case has the suite's own server.
+  std::vector<io::Address> other_nodes;
   std::string bucket;
   std::string prefix;  // Of every key.
   const VirtualHosts virtual_hosts;
@@ -65,7 +68,7 @@ class Lab {
   /// Every secret key and session token that a peer has been given.
   std::vector<std::string> secrets() const;
   /// Text from a peer, without the secrets that the peer was given.
-  std::string redacted(const std::string& text) const { return without_secrets(text, credentials); }
+  std::string redacted(const std::string& text) const;
   /// The names of objwire's own cuObject libraries that the programs under test have started.
   std::set<std::string> libraries_in_use() const;
 
@@ -74,15 +77,18 @@ class Lab {
   /// The request as the server gets it. The suite's own server gets it unchanged.
   trace::Request as_sent(trace::Request request) const;
   /// Gives the request the signature of the form in which it is sent.
-  void sign(trace::Request& request, const wire::Credentials& signer, std::time_t now) const;
+  void sign(trace::Request& request, const wire::Credentials& signer, std::time_t now, bool presigned = false) const;
+  /// The node that the request's Host names, or else the first.
+  const io::Address& node_for(const trace::Request& request) const;
   /// Whether the signature that a client gave its request would no longer fit it at the server.
   bool spoils_signature(const trace::Request& request) const;
-  /// Adds Host and a signature, and returns the request as it is sent.
+  /// Adds a signature, and Host unless it has one, and returns the request as it is sent.
   trace::Request outgoing(trace::Request request) const;
   /// A signed request that is not part of any trace.
   trace::Response ask(trace::Request request);
+  trace::Request bucket_creation(const std::string& name) const;
   /// Removes every object under `key_prefix`. Returns false if some may be left.
-  bool remove_objects(const std::string& key_prefix);
+  bool remove_objects(const std::string& in_bucket, const std::string& key_prefix);
 
   /// The faults that the server under test has with no token. It is probed when this is first asked.
   trace::PlainFaults plain_faults();
@@ -101,10 +107,12 @@ class Lab {
   void start_server();
   void await_storage();
   void try_storage();
+  void check_other_nodes();
   void undo_preflight();
 
   std::atomic<trace::Stamp> clock_ = 0;
   std::uint32_t server_label_ = new_label();
+  std::optional<io::ReservedPort> port_;
   std::unique_ptr<LaunchedServer> server_;
   bool made_bucket_ = false;
   std::mutex plain_faults_mutex_;

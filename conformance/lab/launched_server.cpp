@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "lab/credentials.hpp"
 #include "wire/text.hpp"
 
 namespace objwire::run {
@@ -13,8 +12,8 @@ constexpr std::uint64_t largest_log = 256 << 20;
 }  // namespace
 
 LaunchedServer::LaunchedServer(const Options& options, std::uint16_t port, const std::string& rdma_ip,
-                               io::Environment environment, wire::Credentials credentials)
-    : environment_(std::move(environment)), credentials_(std::move(credentials)) {
+                               io::Environment environment, Redactor without_secrets)
+    : environment_(std::move(environment)), without_secrets_(std::move(without_secrets)) {
   if (options.launch.find("{port}") == std::string::npos)
     throw io::Error("the --launch command must contain {port}, where the server is to listen on 127.0.0.1");
   const auto filled_in = [&](std::string command) {
@@ -39,7 +38,7 @@ void LaunchedServer::log(std::string_view text) {
   const std::lock_guard lock(log_mutex_);
   if (logged_ > largest_log) return;
   logged_ += text.size();
-  log_ << without_secrets(std::string(text), credentials_);
+  log_ << without_secrets_(std::string(text));
   if (logged_ > largest_log) log_ << "\nobjwire: the log has reached 256 MiB, and the rest is left out\n";
   log_.flush();
 }
@@ -55,7 +54,7 @@ void LaunchedServer::set_up(io::Deadline deadline) {
   if (setup_->succeeded()) return;
   throw io::Error(fmt::format("the --setup command {}{}",
                               setup_->ending().value_or("did not end in time: raise --time-scale if it is only slow"),
-                              without_secrets(setup_->log_tail(), credentials_)));
+                              without_secrets_(setup_->log_tail())));
 }
 
 std::optional<std::string> LaunchedServer::ending() {
@@ -63,6 +62,6 @@ std::optional<std::string> LaunchedServer::ending() {
   return how ? std::optional(*how + log_tail()) : std::nullopt;
 }
 
-std::string LaunchedServer::log_tail() { return without_secrets(process_->log_tail(), credentials_); }
+std::string LaunchedServer::log_tail() { return without_secrets_(process_->log_tail()); }
 
 }  // namespace objwire::run

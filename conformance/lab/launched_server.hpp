@@ -2,22 +2,24 @@
 #pragma once
 
 #include <fstream>
+#include <functional>
 #include <memory>
 #include <mutex>
 
 #include "io/process.hpp"
 #include "io/scratch_folder.hpp"
 #include "lab/options.hpp"
-#include "wire/sigv4.hpp"
 
 namespace objwire::run {
 
 /// Its members throw io::Error, with the end of what the command printed.
 class LaunchedServer {
  public:
+  using Redactor = std::function<std::string(const std::string&)>;
+
   /// It does not start the server yet.
   LaunchedServer(const Options& options, std::uint16_t port, const std::string& rdma_ip, io::Environment environment,
-                 wire::Credentials credentials);
+                 Redactor without_secrets);
 
   void start();
   void kill();
@@ -36,7 +38,7 @@ class LaunchedServer {
 
   const io::ScratchFolder folder_;
   const io::Environment environment_;
-  const wire::Credentials credentials_;
+  const Redactor without_secrets_;
   std::string command_;
   std::string setup_command_;
 

@@ -38,7 +38,10 @@ struct Options {
   bool device_memory = false;  // The client's buffers are there, and not in host memory.
   bool slow = false;
   bool disruptive = false;
-  bool reuse_adapters = false;  // One adapter serves many cases, where each would otherwise get a new one.
+  bool reuse_adapters = false;           // One adapter serves many cases, where each would otherwise get a new one.
+  std::vector<std::string> other_nodes;  // More endpoints of the same store.
+  std::vector<std::string> allowed;      // What the run may do to a server that it has not launched.
+  bool fail_fast = false;
 
   /// Whether the user has left out some cases that the peers could run.
   bool is_narrowed() const { return !filters.empty() || !excludes.empty() || !forms.empty(); }

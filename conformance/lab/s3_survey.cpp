@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "lab/case_bucket.hpp"
+#include "lab/protection.hpp"
 #include "wire/digest.hpp"
 #include "wire/s3.hpp"
 
@@ -56,6 +58,13 @@ class FeatureProbe {
         key_ += "/";
         must_succeed({"PUT", target(), {}, old_}, "a PUT to a key that ends in a slash");
         return must_hold(old_, "a PUT to a key that ends in a slash");
+      case FeatureKind::versions: return versions();
+      case FeatureKind::public_bucket: return public_bucket();
+      case FeatureKind::object_lock: return object_lock();
+      case FeatureKind::customer_key: return customer_key();
+      case FeatureKind::server_key: return server_key();
+      case FeatureKind::presigned_url: return presigned_url();
+      case FeatureKind::second_credential: return second_credential();
       case FeatureKind::copy: return copy();
       case FeatureKind::tagging: return tagging();
       case FeatureKind::bucket_check: return put_to_missing_bucket();
@@ -67,7 +76,7 @@ class FeatureProbe {
 
  private:
   std::string target(const std::map<std::string, std::string>& query = {}) const {
-    return wire::make_target(lab_.bucket, key_, query);
+    return wire::make_target(bucket_ ? bucket_->name() : lab_.bucket, key_, query);
   }
 
   // A failure that may pass is tried again, so that it is not taken for a missing feature.
@@ -227,7 +236,81 @@ class FeatureProbe {
     if (response.status / 100 != 4) answers(response, what);
   }
 
+  void use_bucket(vector::Bucket kind) {
+    try {
+      bucket_.emplace(lab_, kind);
+    } catch (const io::Error& error) {
+      throw Lacks(error.what());
+    }
+  }
+
+  // A GET that `signer` signs, or that is anonymous if there is none.
+  Response get_as(const std::optional<wire::Credentials>& signer, bool presigned, std::string_view what) {
+    Request request{"GET", target()};
+    request.headers.set("Host", lab_.host_for(request));
+    if (signer) lab_.sign(request, *signer, std::time(nullptr), presigned);
+    try {
+      return io::fetch(*lab_.endpoint, lab_.as_sent(request), lab_.answer_deadline());
+    } catch (const io::Error& error) {
+      throw Lacks(fmt::format("gives no answer to {} ({})", what, error.what()));
+    }
+  }
+
+  void versions() {
+    use_bucket(vector::Bucket::versioned);
+    const auto id = must_succeed({"PUT", target(), {}, old_}, "a PUT").headers.get("x-amz-version-id");
+    must_succeed({"PUT", target(), {}, new_}, "a PUT");
+    if (!id || send({"GET", target({{"versionId", *id}})}, "a GET of a version").body != old_)
+      throw Lacks("keeps no versions");
+  }
+
+  void public_bucket() {
+    use_bucket(vector::Bucket::public_read);
+    store();
+    const char* what = "an anonymous GET in a public bucket";
+    if (const Response response = get_as(std::nullopt, false, what); response.body != old_) answers(response, what);
+  }
+
+  // Stores an object with these headers, and wants the first of them back from a GET.
+  void must_keep(trace::Headers headers, const trace::Headers& for_get, std::string_view what) {
+    const auto [name, value] = headers.fields.front();
+    headers.set("Content-MD5", wire::checksum("md5", old_));
+    must_succeed({"PUT", target(), headers, old_}, what);
+    const Response response = must_succeed({"GET", target(), for_get}, what);
+    if (response.body != old_ || response.headers.get(name) != value) throw Lacks(fmt::format("ignores {}", what));
+  }
+
+  void object_lock() {
+    use_bucket(vector::Bucket::locked);
+    must_keep(retention_headers(), {}, "a retention period");
+  }
+
+  void customer_key() {
+    const trace::Headers key = encryption_headers(Encryption::customer_key);
+    must_keep(key, key, "a customer's key (SSE-C)");
+    must_refuse({"GET", target()}, "a GET that lacks the customer's key");
+  }
+
+  void server_key() { must_keep(encryption_headers(Encryption::server_key), {}, "a request for encryption (SSE-S3)"); }
+
+  void presigned_url() {
+    store();
+    const char* what = "a presigned URL";
+    if (const Response response = get_as(lab_.credentials, true, what); response.body != old_) answers(response, what);
+  }
+
+  void second_credential() {
+    store();
+    if (lab_.second_credentials) {
+      const Response response = get_as(lab_.second_credentials, false, "a second user");
+      if (response.ok() || wire::xml_value(response.body, "Code") == "AccessDenied") return;
+    }
+    throw Lacks(fmt::format("knows no second user by the keys in {} and {}", second_access_key_variable,
+                            second_secret_key_variable));
+  }
+
   Lab& lab_;
+  std::optional<CaseBucket> bucket_;  // Nothing for the lab's.
   std::string key_;
   std::string upload_;  // The id of an upload that is still open.
   const Content old_ = Content::payload(1, 1000);

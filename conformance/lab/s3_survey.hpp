@@ -30,6 +30,13 @@ struct S3Feature {
     bucket_check,
     upload_check,
     key_with_final_slash,
+    versions,
+    public_bucket,
+    object_lock,
+    customer_key,
+    server_key,
+    presigned_url,
+    second_credential,
   };
   Kind kind;
   std::string algorithm;  // Of a checksum.

@@ -63,6 +63,18 @@ std::optional<Payload> payload_put(const Model& model, const trace::Call& call) 
   const bool by_some_call = std::ranges::any_of(model.facts.calls, [&](const CallView& other) {
     return other.is_put() && other.call.key == call.key && other.call.ended > call.began && other.call.before == stored;
   });
+  // The runner may have stored another object before it could read this one back.
+  const auto replaced_it = [&](const View& other) {
+    return other.s3.operation == Operation::put_object && other.s3.key == call.key && other.x.step != call.step &&
+           other.ok() && other.x.answered > call.began && !other.has_token() && other.x.request.body == stored;
+  };
+  const auto was_acknowledged = [&](const View& own) {
+    return own.x.step == call.step && own.ok() && own.x.sent > call.began &&
+           (own.s3.operation == Operation::put_object || own.s3.operation == Operation::complete_upload);
+  };
+  if (!by_some_call && std::ranges::any_of(model.facts.served, replaced_it) &&
+      std::ranges::any_of(model.facts.served, was_acknowledged))
+    return std::nullopt;
   return by_some_call ? Payload{} : Payload{"the stored object is wrong: " + describe_difference(stored, call.before)};
 }
 
@@ -88,6 +100,20 @@ bool was_spoiled_by_probe(const Model& model, const trace::Call& call) {
   return std::ranges::any_of(model.trace.probes, [&](const trace::Probe& probe) {
     return probe.write && probe.succeeded && !probe.harm && call.began < probe.at && probe.at < call.ended;
   });
+}
+
+// Whether S3 takes this header of the caller's on this request. A GET's later ranges have conditions of their own.
+bool belongs_on(const View& request, const std::string& header, bool is_first_range) {
+  const bool is_condition = header.starts_with("if-");
+  switch (request.s3.operation) {
+    case Operation::put_object: return true;
+    case Operation::get_object: return is_first_range || !is_condition;
+    case Operation::create_upload: return !is_condition;
+    case Operation::complete_upload: return is_condition;
+    case Operation::upload_part:
+    case Operation::head_object: return header.starts_with(wire::customer_key_prefix);
+    default: return false;
+  }
 }
 
 // A control request that failed can make a call fail too.
@@ -141,7 +167,13 @@ bool is_confirmed(const Model& model, const CallView& call, const View& put) {
 bool is_feasible(const Model& model, const CallView& view) {
   const trace::Call& call = view.call;
   if (!call.result || (!view.is_get() && !view.is_put()) || had_control_trouble(model, view)) return false;
+  if (!model.trace.failed_handshakes.empty() && !call.completed()) return false;
   if (call.cut_off || call.too_large || call.part_size == 0U) return false;
+  // It may have waited behind an operation that the runner was holding.
+  const auto was_held = [&](const Access& access) {
+    return access.posted < call.ended && call.ended < access.landed && access.landed != trace::never;
+  };
+  if (call.result->outcome == "timed_out" && std::ranges::any_of(model.trace.accesses, was_held)) return false;
   if (call.has_small_parts() && view.requests.empty()) return false;
   if (view.is_put()) return true;
   if (call.range && (call.range->length == 0 || call.range->length > call.capacity ||
@@ -180,14 +212,10 @@ bool had_troubled_neighbour(const Model& model, const CallView& view) {
 
 std::optional<std::string> omission(const CallView& view, const View& request) {
   const trace::Call& call = view.call;
-  const Operation operation = request.s3.operation;
   const auto range = wire::parse_range(request.asked_with("range").value_or(""));
   const bool first_range = !range || range->first == (call.range ? call.range->offset : 0);
   for (const auto& [name, value] : call.headers.fields) {
-    const bool condition = name.starts_with("if-");
-    const bool belongs = operation == Operation::put_object || (request.s3.is_get() && first_range) ||
-                         operation == (condition ? Operation::complete_upload : Operation::create_upload);
-    if (belongs && request.asked_with(name) != value) return "the header " + name;
+    if (belongs_on(request, name, first_range) && request.asked_with(name) != value) return "the header " + name;
   }
   if (!request.s3.is_get()) return std::nullopt;
   if (!call.version_id.empty() && request.s3.parameter("versionId") != call.version_id) return "the version id";

@@ -58,6 +58,8 @@ std::optional<LateAccess> late_transfer(const Model& model, const CallView& call
   bool arrived_late = false;
   for (const Access* access : served.accesses) {
     if (access->landed < record.ended || access->landed == trace::never) continue;
+    // A card reuses rkeys, so an access beside the window can be one under a later token.
+    if (!served.x.window->offset_of({access->remote.address, 1, access->remote.rkey})) continue;
     arrived_late = true;
     if (access->moved == 0) continue;
     late.landed = true;

@@ -3,6 +3,7 @@
 
 #include "mutants/client_tools.hpp"
 #include "wire/digest.hpp"
+#include "wire/text.hpp"
 
 namespace objwire::mutants {
 namespace {
@@ -156,8 +157,8 @@ constexpr Mutant client_results_table[] = {
          if (range) r.headers.set("Content-Range", wire::format_content_range({range->span, range->span.end()}));
        };
      }},
-    {"reports-size-of-head", "REP-9", "range.shrinks-before-transfer", "Reports the size that a HEAD gave before the GET.",
-     nullptr,
+    {"reports-size-of-head", "REP-9", "range.shrinks-before-transfer",
+     "Reports the size that a HEAD gave before the GET.", nullptr,
      [](ClientPolicy& p) {
        p.heads_first = true;
        const auto size = std::make_shared<std::atomic<std::uint64_t>>();
@@ -168,8 +169,8 @@ constexpr Mutant client_results_table[] = {
          if (a.bytes && !c.get->range && c.get->part_number == 0) a.bytes = size->load();
        };
      }},
-    {"times-out-when-idle", "REP-8", "errors.after-idle-time", "Counts a call's time from its last response to any call.",
-     nullptr,
+    {"times-out-when-idle", "REP-8", "errors.after-idle-time",
+     "Counts a call's time from its last response to any call.", nullptr,
      [](ClientPolicy& p) {
        const auto last = std::make_shared<std::atomic<io::Deadline>>(io::Deadline::max());
        p.on_response = [=](const Call&, const Request&, Response&) { *last = io::Clock::now(); };
@@ -177,8 +178,8 @@ constexpr Mutant client_results_table[] = {
          if (io::Clock::now() - timeouts.call > last->load()) timeouts.call = {};
        };
      }},
-    {"writes-error-into-buffer", "PLC-9", "errors.no-such-key", "Copies the body of any response to a GET into the buffer.",
-     nullptr,
+    {"writes-error-into-buffer", "PLC-9", "errors.no-such-key",
+     "Copies the body of any response to a GET into the buffer.", nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call& call, const Request& q, Response& r) {
          if (q.method == "GET" && !r.ok()) r.body.slice(0, call.buffer.size()).copy_to(call.buffer.data());

@@ -9,9 +9,9 @@ namespace objwire::mutants {
 std::span<const Mutant> all() {
   static const std::vector<Mutant> joined = [] {
     std::vector<Mutant> mutants;
-    for (const Table table :
-         {server_admission, server_replies, server_placement, server_failures, client_requests, client_results,
-          client_memory, server_extensions, client_extensions, server_reads, client_reads, legal_peers}) {
+    for (const Table table : {server_admission, server_access, server_replies, server_placement, server_failures,
+                              client_requests, client_settings, client_results, client_memory, server_extensions,
+                              client_extensions, server_reads, client_reads, legal_peers}) {
       mutants.insert(mutants.end(), table.begin(), table.end());
     }
     return mutants;

@@ -88,7 +88,8 @@ constexpr Mutant server_admission_table[] = {
          if (x.parsed.token && last.exchange(token_text(x)) == token_text(x)) refuse(400, "InvalidRDMAToken");
        };
      }},
-    {"fails-past-1gib", "OPS-1", "registration.window-2gib", "Answers 500, and does not decline, if a window is over 1 GiB.",
+    {"fails-past-1gib", "OPS-1", "registration.past-largest-window",
+     "Answers 500, and does not decline, if a window is over 1 GiB.",
      [](ServerPolicy& p) {
        p.on_plan = [](Exchange& x, Transfer&) {
          if (x.token->size() > 1U << 30) refuse(500, "InternalError");

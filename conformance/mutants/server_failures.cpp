@@ -149,6 +149,31 @@ constexpr Mutant server_failures_table[] = {
      [](ServerPolicy& p) { limit_transfers(p, 4, 500, "InternalError"); }},
     {"fails-past-128-channels", "CON-5", "concurrency.more-than-channels", "Answers 500 while 128 other transfers run.",
      [](ServerPolicy& p) { limit_transfers(p, 128, 500, "InternalError"); }},
+    {"reopens-after-16mib", "CON-3", "concurrency.put-between-chunks",
+     "Opens the object again when it has sent 16 MiB of it.",
+     [](ServerPolicy& p) {
+       p.run_transfer = [](Exchange& x, Transfer& t) {
+         constexpr std::uint64_t buffer = 16 << 20;
+         if (!t.write || t.bytes.size() <= buffer || x.request.headers.has("range"))
+           return peers::run_to_completion(x, t);
+         bool moved = run_extra_transfer(x, Transfer::writing(*x.token, t.bytes.slice(0, buffer)));
+         const Content rest = x.backend.store.find(x.s3).content.slice(buffer, t.bytes.size() - buffer);
+         moved = moved && run_extra_transfer(x, Transfer::writing(*x.token, rest, buffer));
+         t.end = moved ? Transfer::End::done : Transfer::End::failed;
+       };
+     }},
+    {"overlooks-second-operation", "ERR-2", "crossing.get",
+     "Takes a transfer for done if the operation that failed was not its first.",
+     [](ServerPolicy& p) {
+       p.run_transfer = [](Exchange& x, Transfer& t) {
+         if (!t.write || t.pieces.size() < 2) return peers::run_to_completion(x, t);
+         Transfer rest = t;
+         rest.pieces.erase(rest.pieces.begin());
+         t.pieces.resize(1);
+         peers::run_to_completion(x, t);
+         if (!has_failed(t)) peers::run_to_completion(x, rest);
+       };
+     }},
     {"leaks-buffer-on-failure", "CON-2", "errors.hundreds-of-failures",
      "Loses one of its 128 buffers on each failed transfer, and answers 500 when it has none.",
      [](ServerPolicy& p) {

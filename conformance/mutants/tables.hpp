@@ -14,11 +14,13 @@ using trace::Response;
 using Table = std::span<const Mutant>;
 
 extern const Table server_admission;
+extern const Table server_access;
 extern const Table server_replies;
 extern const Table server_placement;
 extern const Table server_failures;
 extern const Table server_extensions;
 extern const Table client_requests;
+extern const Table client_settings;
 extern const Table client_results;
 extern const Table client_memory;
 extern const Table client_extensions;

@@ -30,8 +30,10 @@ class Server {
   Server(wire::Credentials credentials, std::vector<std::shared_ptr<io::Device>> devices, const ServerPolicy& policy);
   ~Server();
 
-  /// Knows this credential too, from now on. Every credential reaches every bucket.
+  /// Knows this credential too, from now on. It reaches every bucket.
   void add_credentials(wire::Credentials credentials);
+  /// Knows a user who may only read public buckets. Call this before the first request.
+  void add_guest(wire::Credentials credentials);
 
   /// Answers one request, transfer included.
   trace::Response handle(const trace::Request& request);

@@ -12,6 +12,7 @@
 
 #include "io/verbs.hpp"
 #include "trace/message.hpp"
+#include "wire/sigv4.hpp"
 
 namespace objwire::adapter {
 struct CommandT;
@@ -108,7 +109,8 @@ struct ClientPolicy {
   Hook<const Call&, Grant&> on_grant;             // Memory is about to be registered for one request.
   Hook<const Call&, Offer&> on_offer;             // A token is about to be encoded.
   Hook<const Call&, trace::Request&> on_request;  // Any request is about to be signed.
-  Hook<const Call&, trace::Request&> on_signed;   // It is about to be sent.
+  Hook<const Call&, const trace::Request&, wire::Credentials&> on_signing;  // These are about to sign it.
+  Hook<const Call&, trace::Request&> on_signed;                             // It is about to be sent.
   Hook<const Call&, const trace::Request&, trace::Response&> on_response;  // The client is about to judge the response.
   Hook<const Call&, Offer&> on_release;                                    // A token's request has ended.
   Hook<const adapter::CommandT&, adapter::AnswerT&> on_answer;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "bindings/cuobject/reply.hpp"
 #include "bindings/cuobject/token.hpp"
@@ -79,12 +80,19 @@ std::string first_half(const trace::Response& response) {
 
 }  // namespace
 
-Proxy::Proxy(Lab& lab, Recorder& recorder, Upstream& upstream, Arm arm)
+Proxy::Proxy(Lab& lab, Recorder& recorder, Upstream& upstream, trace::Certificate certificate, Arm arm)
     : lab_(lab),
       recorder_(recorder),
       upstream_(upstream),
       arm_(std::move(arm)),
-      server_({"127.0.0.1", 0}, [this](io::HttpConnection& connection) { serve(connection); }) {}
+      identity_(certificate == trace::Certificate::none ? nullptr : std::make_unique<io::TlsIdentity>()),
+      server_({"127.0.0.1", 0}, [this](io::HttpConnection& connection) { serve(connection); }) {
+  if (!identity_) return;
+  ca_file_ = lab.scratch.path() / fmt::format("authority-{}.pem", random_hex(4));
+  const std::string pem =
+      certificate == trace::Certificate::trusted ? identity_->authority() : io::TlsIdentity().authority();
+  if (!(std::ofstream(ca_file_) << pem << std::flush)) io::fail("cannot write " + ca_file_);
+}
 
 Proxy::~Proxy() { closing_ = true; }
 
@@ -108,7 +116,16 @@ void Proxy::rotate(const wire::Credentials& credentials) {
   rotated_ = credentials;
 }
 
+// The client may give up before the proxy learns why, so a handshake counts as failed until it has succeeded.
+void Proxy::shake_hands(io::Socket& socket) {
+  const trace::Stamp began = lab_.stamp();
+  recorder_.with([&](trace::Trace& trace) { trace.failed_handshakes.push_back(began); });
+  socket.accept_tls(*identity_, lab_.answer_deadline());
+  recorder_.with([&](trace::Trace& trace) { std::erase(trace.failed_handshakes, began); });
+}
+
 void Proxy::serve(io::HttpConnection& connection) {
+  if (identity_) shake_hands(connection.socket());
   // A token PUT that announces a body may never send one, so it is judged by its head.
   struct Bodiless {
     trace::Request head;
@@ -161,6 +178,13 @@ Proxy::ProxiedRequest Proxy::admit(const trace::Request& request) {
       proxied.pending = pending;
   }
   proxied.fault = fault_for(proxied);
+  if (PendingRequest* pending = proxied.pending; pending != nullptr && pending->faults.nic) {
+    const unsigned earlier = s3_requests_[pending];
+    const unsigned so_far = s3_requests_[pending] += proxied.s3.operation == wire::Operation::control ? 0 : 1;
+    const bool refuses = pending->faults.nic == vector::NicFault::refuse_registration;
+    proxied.meets_nic_fault = !refuses && earlier >= pending->faults.after_requests;
+    if (refuses && earlier < so_far && so_far == pending->faults.after_requests) arm_(*pending, {});
+  }
   proxied.asked = recorder_.with([&](trace::Trace& trace) {
     if (trace.asked.size() >= most_requests) throw io::Error("the client has sent too many requests");
     body_bytes_ += request.body.size();
@@ -234,8 +258,7 @@ std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
   if (const auto token = token_in(request)) {
     exchange.ring = ring_in(request);
     exchange.window = {.segments = token->segments, .target = connections_.target_of(*token)};
-    const auto nic_fault = proxied.pending != nullptr ? proxied.pending->faults.nic : std::nullopt;
-    if (nic_fault && nic_fault != vector::NicFault::refuse_registration) {
+    if (proxied.meets_nic_fault) {
       exchange.disturbed = true;
       if (proxied.pending->trap == 0) arm_(*proxied.pending, *exchange.window);
     }

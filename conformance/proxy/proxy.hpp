@@ -10,13 +10,15 @@ namespace objwire::run {
 
 class Proxy {
  public:
-  /// Arms a step's NIC fault for the first window that its call offers.
+  /// Arms a step's NIC fault for the first window that its call offers. A refused registration needs no window.
   using Arm = std::function<void(PendingRequest&, const trace::Window&)>;
 
-  Proxy(Lab& lab, Recorder& recorder, Upstream& upstream, Arm arm);
+  Proxy(Lab& lab, Recorder& recorder, Upstream& upstream, trace::Certificate certificate, Arm arm);
   ~Proxy();
 
-  std::string url() const { return server_.address().url(); }
+  std::string url() const { return (identity_ ? "https://" : "http://") + server_.address().authority(); }
+  /// The authority that the client is to trust. Empty for HTTP.
+  const std::string& ca_file() const { return ca_file_; }
 
   /// HTTP requests for the call's key are taken to be its own between these two calls.
   void enter(PendingRequest& pending);
@@ -34,16 +36,18 @@ class Proxy {
     std::size_t asked = 0;
     trace::Signing signing = trace::Signing::valid;
     bool resign = false;
+    bool meets_nic_fault = false;
     PendingRequest* pending = nullptr;
     const vector::HttpFault* fault = nullptr;
   };
 
+  void shake_hands(io::Socket& socket);
   void serve(io::HttpConnection& connection);
   ProxiedRequest admit(const trace::Request& request);
   const vector::HttpFault* fault_for(const ProxiedRequest& proxied);
-  /// Returns whether the connection goes on.
   /// Sends a request that the server has turned away again without its token, if that can show whose fault it was.
   std::optional<std::size_t> send_twin(trace::Exchange exchange, const wire::S3Request& s3, unsigned status);
+  /// Returns whether the connection goes on.
   bool relay(ProxiedRequest& proxied, io::HttpConnection& connection);
   std::optional<trace::Response> forward(ProxiedRequest& proxied);
   void stall(PendingRequest& pending);
@@ -52,10 +56,13 @@ class Proxy {
   Recorder& recorder_;
   Upstream& upstream_;
   Arm arm_;
+  const std::unique_ptr<io::TlsIdentity> identity_;  // Null for HTTP.
+  std::string ca_file_;
   Connections connections_;
   std::mutex mutex_;
   std::vector<PendingRequest*> running_;
   std::map<const PendingRequest*, int> carried_;
+  std::map<const PendingRequest*, unsigned> s3_requests_;  // How many each call has made.
   std::map<std::pair<const PendingRequest*, const vector::HttpFault*>, unsigned> matches_;
   std::optional<wire::Credentials> rotated_;
   std::uint64_t body_bytes_ = 0;

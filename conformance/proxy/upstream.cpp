@@ -44,15 +44,17 @@ void Upstream::limit(io::HttpConnection& connection, io::Deadline deadline, bool
   connection.limit_bodies(body_limit());
 }
 
-void Upstream::sign(trace::Request& request, Signing signing) const {
+void Upstream::sign(trace::Request& request, const Signer& signer) const {
+  const Signing signing = signer.signing;
   if (!request.headers.has("host")) request.headers.add("Host", lab_.host_for(request));
   if (signing == Signing::anonymous) return;
-  wire::Credentials credentials = lab_.credentials;
+  wire::Credentials credentials = signer.second_credential ? lab_.second_credentials.value() : lab_.credentials;
+  credentials.region = region;
   if (signing == Signing::wrong) credentials.secret_key = "not-the-secret";
   if (signing == Signing::unknown_key) credentials.access_key = fresh_credentials().access_key;
   const auto token = signing == Signing::token_unsigned ? wire::take_token(request) : std::nullopt;
   constexpr std::time_t two_days = 172'800;
-  lab_.sign(request, credentials, std::time(nullptr) - (signing == Signing::expired ? two_days : 0));
+  lab_.sign(request, credentials, std::time(nullptr) - (signing == Signing::expired ? two_days : 0), signer.presigned);
   if (token) wire::add_token(request, *token);
 }
 
@@ -106,7 +108,7 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
       const auto specified_limit = specified_time_limit(lab_, request);
       const io::Deadline deadline = io::after(specified_limit.value_or(lab_.answer_limit()));
       std::optional<io::HttpConnection> fresh;
-      if (connection == nullptr) connection = &fresh.emplace(io::Socket::connect(*lab_.endpoint, deadline));
+      if (connection == nullptr) connection = &fresh.emplace(io::Socket::connect(lab_.node_for(request), deadline));
       limit(*connection, deadline, !specified_limit);
       response = lab_.binding->read_response(connection->round_trip(lab_.as_sent(request), deadline, on_head));
     }
@@ -136,9 +138,9 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
   return response;
 }
 
-std::size_t Upstream::exchange(trace::Request request, const std::string& step, Signing signing) {
-  sign(request, signing);
-  const std::size_t index = open({.step = step, .request = std::move(request), .signing = signing});
+std::size_t Upstream::exchange(trace::Request request, const std::string& step, const Signer& signer) {
+  sign(request, signer);
+  const std::size_t index = open({.step = step, .request = std::move(request), .signing = signer.signing});
   send(index);
   return index;
 }
@@ -154,7 +156,17 @@ trace::Response Upstream::must(trace::Request request, const std::string& step) 
 }
 
 std::size_t Upstream::audit(const std::string& key) {
-  return exchange({"GET", wire::make_target(lab_.bucket, key), {{{"x-amz-checksum-mode", "ENABLED"}}}});
+  const trace::Request get{"GET", wire::make_target(bucket, key), {{{"x-amz-checksum-mode", "ENABLED"}}}};
+  std::unique_lock lock(mutex_);
+  const trace::Headers customer_key = customer_keys_[key];
+  lock.unlock();
+  if (customer_key.fields.empty()) return exchange(get);
+  trace::Request with_key = get;
+  for (const auto& [name, value] : customer_key.fields) with_key.headers.add(name, value);
+  // S3 refuses a key for an object that is not encrypted, which is what a faulty server would have stored.
+  const std::size_t index = exchange(with_key);
+  const auto response = recorded(index).response;
+  return response && response->status == 400 ? exchange(get) : index;
 }
 
 std::size_t Upstream::twin(const trace::Exchange& original, const trace::Content& payload) {
@@ -171,7 +183,11 @@ std::size_t Upstream::twin(const trace::Exchange& original, const trace::Content
     request.body = payload;
     if (token && !token->content_md5.empty()) request.headers.set("content-md5", wire::base64(token->content_md5));
   }
-  return exchange(request, "twin", original.signing == Signing::token_unsigned ? Signing::valid : original.signing);
+  const auto authorization = wire::parse_authorization(original.request).value_or(wire::Authorization{});
+  const bool is_second = lab_.second_credentials && lab_.second_credentials->access_key == authorization.access_key;
+  return exchange(request, "twin",
+                  {original.signing == Signing::token_unsigned ? Signing::valid : original.signing, is_second,
+                   authorization.is_presigned()});
 }
 
 void Upstream::look_up(std::size_t index) {
@@ -200,6 +216,7 @@ void Upstream::note_upload(const trace::Request& request, const trace::Response&
       outcome == wire::Outcome::rdma || (outcome == wire::Outcome::ignored && !request.body.empty());
   if (!response.ok()) return;
   const std::lock_guard lock(mutex_);
+  if (s3.is_put()) customer_keys_[s3.key] = wire::customer_key_of(request.headers);
   if (s3.operation == wire::Operation::create_upload) {
     uploads_[s3.key] = {wire::xml_value(response.body, "UploadId"), {}};
     open_uploads_[uploads_[s3.key].id] = s3.key;
@@ -221,13 +238,12 @@ trace::Request Upstream::completion(const std::string& key) {
   if (known.etags.empty()) throw Skip("the server took no part by RDMA");
   std::vector<wire::CompletedPart> parts;
   for (const auto& [number, etag] : known.etags) parts.push_back({number, etag});
-  return {"POST", wire::make_target(lab_.bucket, key, {{"uploadId", known.id}}), {}, wire::format_completion(parts)};
+  return {"POST", wire::make_target(bucket, key, {{"uploadId", known.id}}), {}, wire::format_completion(parts)};
 }
 
 void Upstream::abort_uploads() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [id, key] : open_uploads_)
-    lab_.ask({"DELETE", wire::make_target(lab_.bucket, key, {{"uploadId", id}})});
+  for (const auto& [id, key] : open_uploads_) lab_.ask({"DELETE", wire::make_target(bucket, key, {{"uploadId", id}})});
 }
 
 }  // namespace objwire::run

@@ -16,13 +16,29 @@ struct Skip : std::runtime_error {
   bool transient;
 };
 
+/// How a request is signed.
+struct Signer {
+  trace::Signing signing = trace::Signing::valid;
+  bool second_credential = false;
+  bool presigned = false;
+};
+
 /// Thread-safe.
 class Upstream {
  public:
   /// With `builtin`, requests go to that server, and otherwise to the lab's endpoint.
   /// `on_overdue` is called when an answer is late, and has to let go of every operation that the case holds.
   Upstream(Lab& lab, Recorder& recorder, peers::Server* builtin, std::function<void()> on_overdue)
-      : lab_(lab), recorder_(recorder), builtin_(builtin), on_overdue_(std::move(on_overdue)) {}
+      : bucket(lab.bucket),
+        region(lab.credentials.region),
+        lab_(lab),
+        recorder_(recorder),
+        builtin_(builtin),
+        on_overdue_(std::move(on_overdue)) {}
+
+  /// These are the lab's, unless the case changes them before its first step.
+  std::string bucket;
+  std::string region;
 
   /// Tells it of a payload that the case is about to store, so that it knows how long a body can be.
   void expect_payload(std::uint64_t size);
@@ -34,7 +50,10 @@ class Upstream {
   bool hung() const { return hung_; }
 
   /// Adds Host and signs, with the flaw that `signing` names.
-  void sign(trace::Request& request, trace::Signing signing = trace::Signing::valid) const;
+  void sign(trace::Request& request, trace::Signing signing = trace::Signing::valid) const {
+    sign(request, Signer{signing});
+  }
+  void sign(trace::Request& request, const Signer& signer) const;
 
   /// Records an exchange, and returns its place in `served`.
   std::size_t open(trace::Exchange exchange);
@@ -47,8 +66,7 @@ class Upstream {
   void restart();
 
   /// Signs, records and sends a plain request.
-  std::size_t exchange(trace::Request request, const std::string& step = "",
-                       trace::Signing signing = trace::Signing::valid);
+  std::size_t exchange(trace::Request request, const std::string& step = "", const Signer& signer = {});
   /// The same, for one that the case cannot go on without.
   trace::Response must(trace::Request request, const std::string& step);
   trace::Exchange recorded(std::size_t index);
@@ -85,7 +103,8 @@ class Upstream {
   std::mutex restarting_;
   std::mutex mutex_;
   std::map<std::string, Upload> uploads_;
-  std::map<std::string, std::string> open_uploads_;  // Keys, by upload id.
+  std::map<std::string, std::string> open_uploads_;      // Keys, by upload id.
+  std::map<std::string, trace::Headers> customer_keys_;  // By object key: those that it was last written with.
   std::set<std::size_t> abandoned_;
 };
 

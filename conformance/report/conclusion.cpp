@@ -68,7 +68,8 @@ std::string scope_of(const run::Matrix& matrix) {
 
 std::string cause_of_incompleteness(const RunResult& run) {
   if (run.stopped) return "nothing failed, in a partial run";
-  if ((run.watched || run.explored) && run.count(Verdict::skip) > 0) return "nothing failed, but no payload moved by RDMA";
+  if ((run.watched || run.explored) && run.count(Verdict::skip) > 0)
+    return "nothing failed, but no payload moved by RDMA";
   return fmt::format("nothing failed and {} passed, but these were mandatory and not shown: {}",
                      counted(run.count(Verdict::pass) + run.count(Verdict::warn), "case"), some_of(run.missing(), 4));
 }
@@ -88,7 +89,8 @@ Conclusion conclusion(const RunResult& run) {
   switch (run.overall()) {
     case Overall::conformant:
       if (run.watched) return {"Nothing wrong", "in the traffic seen, which is no test of conformance", scope, true};
-      if (run.explored) return {"Nothing wrong", "in the generated cases, which is no test of conformance", scope, true};
+      if (run.explored)
+        return {"Nothing wrong", "in the generated cases, which is no test of conformance", scope, true};
       return {"Conformant", run.options.is_narrowed() ? "in the selected cases only" : "", scope, true};
     case Overall::not_conformant: return {"Not conformant", cause_of_failure(run) + partial, scope};
     case Overall::error: return {"No verdict", "some cases could not run" + partial, scope};

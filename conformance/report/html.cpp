@@ -7,6 +7,7 @@
 #include "report/page.hpp"
 #include "report/summary.hpp"
 #include "report/text.hpp"
+#include "run/saved/secrets.hpp"
 
 namespace objwire::report {
 namespace {
@@ -229,8 +230,8 @@ constexpr std::string_view filter = R"(<search id="filter" hidden>
 
 Facts subjects(const RunResult& run) {
   const run::Options& options = run.options;
-  return {{"Client", run.client_name.empty() ? shown_command(options.adapter) : run.client_name},
-          {"Server", shown_command(options.launch) + options.endpoint},
+  return {{"Client", run.client_name.empty() ? saved::shown_command(options.adapter) : run.client_name},
+          {"Server", saved::shown_command(options.launch) + options.endpoint},
           {"Dialect", options.access.dialect},
           {"Token header", options.access.token_header},
           {"Size cap", options.access.max_size ? fmt::format("{} bytes", *options.access.max_size) : ""}};

@@ -64,6 +64,7 @@ Json run_json(const run::RunResult& result, const Report& report) {
                 {"notes", notes(result)},
                 {"partial", result.stopped.has_value()},
                 {"missing_s3_features", result.lacking_s3},
+                {"server_limits", result.limits},
                 {"libraries", Json::array()},
                 {"headline", conclusion(result).text()},
                 {"data_loss_rules", data_loss_rules(result)},

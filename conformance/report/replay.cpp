@@ -6,6 +6,8 @@
 
 namespace objwire::report {
 
+using saved::shown_command;
+
 std::string fabric_name(const run::Options& options) {
   if (options.fabric != run::FabricKind::verbs) return options.fabric == run::FabricKind::none ? "none" : "emulated";
   return options.verbs.devices.empty() ? "verbs" : fmt::format("verbs:{}", fmt::join(options.verbs.devices, ","));
@@ -14,12 +16,6 @@ std::string fabric_name(const run::Options& options) {
 std::string memory_name(const run::RunResult& run) {
   if (!run.options.device_memory) return "";
   return run.device.empty() ? "device" : fmt::format("device ({})", run.device);
-}
-
-std::string shown_command(const std::string& command) {
-  saved::Secrets secrets;
-  secrets.add_from_command(command);
-  return saved::with_short_masks(secrets.masked(command));
 }
 
 std::string replay_command(const run::RunResult& run, const std::string& program, const std::string& case_id) {
@@ -42,6 +38,8 @@ std::string replay_command(const run::RunResult& run, const std::string& program
   text("--setup", shown_command(options.access.setup));
   if (options.access.own_credentials) command += " --own-credentials";
   text("--endpoint", options.endpoint);
+  for (const std::string& node : options.other_nodes) text("--endpoint", node);
+  for (const std::string& permission : options.allowed) text("--allow", permission);
   text("--bucket", options.bucket);
   text("--ca-file", options.access.ca_file);
   text("--profile", options.access.profile);

@@ -41,9 +41,6 @@ struct Report {
   int exit_status() const;
 };
 
-/// A command of the user's, without the passwords and secret keys that it sets.
-std::string shown_command(const std::string& command);
-/// The command that runs one case of a run again; empty for `watch`.
 std::string replay_command(const run::RunResult& run, const std::string& program, const std::string& case_id);
 std::string fabric_name(const run::Options& options);
 /// Empty for host memory.

@@ -64,6 +64,8 @@ struct CheckerTerms {
   std::vector<const Checker*> yields_to;
   /// Its breach is that the peer crashed or hung, which is certain even if the rest of the trace has gaps.
   bool crash_or_hang = false;
+  /// S3 refuses a request that breaks this SHOULD, so the breach explains a failed call in any case.
+  bool is_refused_by_s3 = false;
 };
 
 /// The function is given each request, control request or call in turn, as the side that the rule binds saw it. A rule

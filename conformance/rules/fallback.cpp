@@ -30,15 +30,17 @@ const Checker FALL_1({.needs = calls}, check_fall_1);
 static Ruling check_fall_2(const Model& model, const CallView& call) {
   if (!model.declares("fallback") || call.call.forbid_fallback || call.call.link_down || !is_feasible(model, call))
     return no_occasion();
-  if (call.call.registration_refused) return must_complete(call, "the buffer could not be registered, and");
   const auto is_decline = [&](const View* request) {
     return was_declined(*request) && !went_well(model, call, *request);
   };
   const auto is_harmless = [&](const View* request) {
-    return was_declined(*request) || went_well(model, call, *request);
+    // With status 304, a decline is also the S3 answer.
+    return (was_declined(*request) && request->status() != 304) || went_well(model, call, *request);
   };
+  if (!std::ranges::all_of(call.requests, is_harmless)) return no_occasion();
+  if (call.call.registration_refused) return must_complete(call, "the buffer could not be registered, and");
   const auto decline = std::ranges::find_if(call.requests, is_decline);
-  if (decline == call.requests.end() || !std::ranges::all_of(call.requests, is_harmless)) return no_occasion();
+  if (decline == call.requests.end()) return no_occasion();
   return must_complete(call, fmt::format("the server answered with {}, and", (*decline)->answer()))
       .shown_at((*decline)->x.answered);
 }

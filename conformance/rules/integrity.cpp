@@ -99,4 +99,20 @@ static Ruling check_sum_6(const Model& model, const CallView& call) {
 }
 const Checker SUM_6({.needs = calls | stored_object, .yields_to = {&CON_6}}, check_sum_6);
 
+static void check_sum_7(const Model& model, Rulings& out) {
+  for (const CallView& call : model.facts.calls) {
+    std::string kind;
+    for (const View* request : call.requests) {
+      if (request->s3.operation == Operation::create_upload) kind = wire::listed_checksum(request->x.request);
+      if (request->s3.operation != Operation::complete_upload || kind.empty()) continue;
+      const auto parts = wire::parse_completion(request->x.request.body);
+      const auto bare = std::ranges::find_if(parts, [&](const auto& part) { return !part.checksums.contains(kind); });
+      out.add(*request, bare == parts.end() ? held()
+                                            : broken("the upload declared {}, and part {} is listed without it",
+                                                     wire::printable(kind), bare->number));
+    }
+  }
+}
+const Checker SUM_7({.needs = calls, .is_refused_by_s3 = true}, check_sum_7);
+
 }  // namespace objwire::judge

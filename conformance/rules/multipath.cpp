@@ -22,6 +22,8 @@ const Checker PATH_2({.needs = plain_request, .yields_to = {&TOK_3}}, check_path
 
 static Ruling check_path_3(const Model& model, const CallView& call) {
   if (!offers_failover_from_dead_link(model, call) || (!call.is_get() && !call.is_put())) return no_occasion();
+  if (std::ranges::any_of(call.requests, [](const View* request) { return request->x.disturbed; }))
+    return no_occasion();
   if (!call.call.completed())
     return is_feasible(model, call) ? must_complete(call, "one of its links was up, yet") : no_occasion();
   if (std::ranges::any_of(call.transfers, &View::is_consistent_success)) return held();
@@ -38,7 +40,9 @@ static void check_path_4(const Model& model, Rulings& out) {
     if (!call.call.link_down) continue;
     out.add(call, held_if(++calls_while_down > occasional_trials));
     for (const View* request : call.transfers) {
-      if (request->outcome != Outcome::failed || !request->token.token || !request->token.token->dc) continue;
+      if (request->outcome != Outcome::failed || request->x.disturbed || !request->token.token ||
+          !request->token.token->dc)
+        continue;
       auto& failed = failures[request->token.token->dc->gid];
       failed.insert(&call);
       if (failed.size() > occasional_trials)

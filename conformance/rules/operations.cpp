@@ -9,8 +9,9 @@ namespace {
 constexpr std::uint64_t two_to_32 = 1ULL << 32;
 
 bool is_metadata(const std::string& name) {
-  return name.starts_with("x-amz-meta-") || name == "content-type" || name == "cache-control" ||
-         name == "content-encoding" || name == "content-disposition";
+  return name.starts_with("x-amz-meta-") || name.starts_with("x-amz-server-side-encryption") ||
+         name.starts_with("x-amz-object-lock-") || name == "x-amz-tagging-count" || name == "content-type" ||
+         name == "cache-control" || name == "content-encoding" || name == "content-disposition";
 }
 
 Ruling compare_metadata(const View& request, const View& with_token, const View& without) {
@@ -18,7 +19,9 @@ Ruling compare_metadata(const View& request, const View& with_token, const View&
   bool compared = false;
   for (const auto& [name, value] : without.x.response->headers.fields) {
     // Of a PUT, only what it set: servers guess the rest from the bytes.
-    if (!is_metadata(trace::lower(name)) || (request.s3.is_put() && !request.asked_with(name))) continue;
+    const std::string lower = trace::lower(name);
+    const bool was_set = request.asked_with(lower == "x-amz-tagging-count" ? "x-amz-tagging" : lower).has_value();
+    if (!is_metadata(lower) || (request.s3.is_put() && !was_set)) continue;
     compared = true;
     const auto seen = with_token.answered_with(name);
     if (seen == without.answered_with(name)) continue;
@@ -146,7 +149,7 @@ static Ruling check_err_2(const Model& model, const View& request) {
     return unmoved(length - 1).as_symptom();
   return model.has(access_log) ? held() : no_evidence();
 }
-const Checker ERR_2({.needs = http, .needs_to_hold = memory, .yields_to = {&ORD_1}}, check_err_2);
+const Checker ERR_2({.needs = http, .needs_to_hold = memory, .yields_to = {&ORD_1, &AUTH_2}}, check_err_2);
 
 static Ruling check_err_3(const Model& model, const View& request) {
   const View* twin = transfer_twin(model, request);

@@ -12,12 +12,12 @@ static Ruling check_plc_1(const Model& model, const View& request) {
   if (!request.is_rdma_get() || !has_one_segment(request)) return no_occasion();
   return must_deliver(model, request).as_symptom();
 }
-const Checker PLC_1({.needs = stored_object, .yields_to = {&ERR_2, &CON_1, &CON_3}}, check_plc_1);
+const Checker PLC_1({.needs = stored_object, .yields_to = {&ERR_2, &CON_1, &CON_3, &AUTH_2}}, check_plc_1);
 
 static Ruling check_plc_2(const Model&, const View& request) {
   return has_one_segment(request) ? must_stay_in_window(request) : no_occasion();
 }
-const Checker PLC_2({.needs = http, .needs_to_hold = access_log}, check_plc_2);
+const Checker PLC_2({.needs = http, .needs_to_hold = access_log, .yields_to = {&AUTH_2}}, check_plc_2);
 
 static Ruling check_plc_3(const Model& model, const View& request) {
   if (!request.is_rdma_get() || !request.x.window) return no_occasion();

@@ -144,4 +144,34 @@ static Ruling check_rep_9(const Model& model, const CallView& call) {
 }
 const Checker REP_9({.needs = calls | stored_object}, check_rep_9);
 
+// The last response that can have described the object is the one that the call rests on.
+static Ruling check_rep_11(const Model& model, const CallView& call) {
+  const auto describes_object = [](const View* request) {
+    const Operation operation = request->s3.operation;
+    return operation == Operation::get_object || operation == Operation::put_object ||
+           operation == Operation::complete_upload;
+  };
+  const auto last = std::find_if(call.requests.rbegin(), call.requests.rend(), describes_object);
+  if (!call.call.completed() || last == call.requests.rend() || !(*last)->ok() || (*last)->x.disturbed)
+    return no_occasion();
+  const View& request = **last;
+  const bool is_in_body = request.s3.operation == Operation::complete_upload;
+  const std::string etag =
+      is_in_body ? wire::bare_etag(wire::xml_value(request.x.response->body, "ETag")) : request.etag();
+  const std::string version = request.answered_with("x-amz-version-id").value_or("");
+  const auto compare = [&](const char* capability, const char* what, const std::string& given,
+                           const std::string& reported) {
+    if (!model.declares(capability) || given.empty() || reported == given)
+      return held_if(model.declares(capability) && !given.empty());
+    return broken(R"(it reported the {} "{}", and the server gave "{}")", what, wire::printable(reported),
+                  wire::printable(given))
+        .shown_at(request.x.answered)
+        .shown_at(call.call.ended)
+        .unless_server_at_fault();
+  };
+  return either(compare("reports_etag", "ETag", etag, wire::bare_etag(call.call.result->etag)),
+                compare("reports_version", "version", version, call.call.result->version_id));
+}
+const Checker REP_11({.needs = calls}, check_rep_11);
+
 }  // namespace objwire::judge

@@ -5,18 +5,37 @@
 
 namespace objwire::judge {
 
-static Ruling check_auth_1(const Model&, const View& request) {
+static Ruling must_name_region(const Model& model, const View& request) {
+  const auto authorization = wire::parse_authorization(request.x.request);
+  const std::string& region = model.trace.region;
+  if (!authorization || region.empty()) return no_occasion();
+  if (authorization->region == region) return held();
+  return broken("it is signed for the region {}, and the client was given {}", wire::printable(authorization->region),
+                region);
+}
+
+static Ruling check_auth_1(const Model& model, const View& request) {
   if (!request.offers_transfer() || request.x.signing == Signing::superseded) return no_occasion();
   if (request.x.signing == Signing::token_unsigned) return broken("the token is not among the signed headers");
   if (request.x.signing == Signing::anonymous) return broken("it has no Authorization header");
   if (request.x.signing != Signing::valid) return broken("its signature does not verify");
+  if (Ruling region = must_name_region(model, request); region.state == RuleState::broken) return region;
   const auto hash = request.asked_with(wire::payload_hash_header);
-  if (hash == wire::unsigned_payload || hash == wire::empty_hash) return held();
+  const bool is_presigned = !request.asked_with("authorization");
+  if ((is_presigned && !hash) || hash == wire::unsigned_payload || hash == wire::empty_hash) return held();
   return broken("the payload hash is {}", wire::printable(hash.value_or("missing")));
 }
 const Checker AUTH_1({.needs = http, .needs_to_hold = whole_case}, check_auth_1);
 
 static Ruling check_auth_2(const Model& model, const View& request) {
+  if (const auto& decoy = request.x.decoy) {
+    const auto is_in_decoy = [&](const Access* access) {
+      return trace::Window{{*decoy}}.offset_of(access->remote).has_value();
+    };
+    const auto stray = std::ranges::find_if(request.accesses, is_in_decoy);
+    if (stray == request.accesses.end()) return held_if(request.x.response.has_value());
+    return broken("the server accessed the memory that an unsigned header of another dialect named").shown_by(*stray);
+  }
   if (!request.has_token() || request.prohibition() != Prohibition::token_unsigned) return no_occasion();
   return must_not_act(model, request, "the token was not among the signed headers");
 }
@@ -56,11 +75,32 @@ static void check_auth_6(const Model& model, Rulings& out) {
 }
 const Checker AUTH_6({.needs = calls}, check_auth_6);
 
+static Ruling check_auth_7(const Model& model, const View& request) {
+  return request.has_token() || request.s3.key.empty() ? no_occasion() : must_name_region(model, request);
+}
+const Checker AUTH_7({.needs = calls, .is_refused_by_s3 = true}, check_auth_7);
+
 static Ruling check_sec_1(const Model&, const View& request) {
   const auto exposed = std::ranges::find_if(request.accesses, &Access::from_exposed_memory);
   if (exposed == request.accesses.end()) return held_if(!request.accesses.empty());
   return broken("the server's own buffer permits remote access").shown_by(*exposed);
 }
 const Checker SEC_1({.needs = access_log}, check_sec_1);
+
+static Ruling check_sec_2(const Model& model, const CallView& call) {
+  const trace::Trace& trace = model.trace;
+  if (trace.certificate == trace::Certificate::none || !call.call.result) return no_occasion();
+  const auto is_during_call = [&](trace::Stamp at) { return call.call.began < at && at < call.call.ended; };
+  const bool refused = std::ranges::any_of(trace.failed_handshakes, is_during_call);
+  if (trace.certificate == trace::Certificate::untrusted) {
+    if (call.requests.empty()) return held_if(refused);
+    return broken("it sent a request to a server whose certificate is not from the caller's authority")
+        .shown_at(call.requests.front()->x.sent);
+  }
+  if (!refused || call.call.completed() || call.call.cut_off) return held_if(call.call.completed());
+  return broken("it refused a certificate from the caller's authority, and reported {}", call.report())
+      .shown_at(call.call.ended);
+}
+const Checker SEC_2({.needs = calls}, check_sec_2);
 
 }  // namespace objwire::judge

@@ -29,7 +29,14 @@ static Ruling check_tok_3(const Model& model, const View& request) {
   if (request.token.kind != TokenKind::long_text || !request.s3.is_transfer()) return no_occasion();
   const bool takes_text = std::ranges::any_of(
       model.facts.served, [](const View& other) { return other.by_rdma() && other.token.kind == TokenKind::text; });
-  if (takes_text && request.outcome == Outcome::declined) return broken("the server declined the long form of a token");
+  const auto& window = request.x.window;
+  const bool is_ordinary = window && !is_spoiled(request) && !window->other_family && !window->other_device &&
+                           request.window_size() > 0 && request.x.signing == Signing::valid;
+  const View* twin = request.twin;
+  const bool fits =
+      request.s3.is_put() || (twin != nullptr && twin->ok() && twin->x.response->body.size() <= request.window_size());
+  if (takes_text && is_ordinary && fits && request.outcome == Outcome::declined)
+    return broken("the server declined the long form of a token");
   return must_serve(model, request);
 }
 const Checker TOK_3({.needs = plain_request}, check_tok_3);

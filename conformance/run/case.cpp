@@ -39,7 +39,9 @@ CaseRecord record_case(Lab& lab, const Case& which, Adapter* adapter) {
     variant.server(policy);
   }
   // A client that has to pick one device takes the first, so on real devices the last one makes a path between two.
-  peers::Server server(lab.credentials, {lab.devices.rbegin(), lab.devices.rend()}, policy);
+  wire::Credentials credentials = lab.credentials;
+  if (!which.vector->region.empty()) credentials.region = which.vector->region;
+  peers::Server server(credentials, {lab.devices.rbegin(), lab.devices.rend()}, policy);
   return ClientCase(lab, which, *adapter, &server).run();
 }
 
@@ -72,6 +74,7 @@ CaseResult run_case(Lab& lab, const Profile& profile, const Case& which, Adapter
     recording.trace.plain_faults = lab.plain_faults();
     result = decide(which, recording);
   }
+  if (!which.vector->cross.empty()) result.phases = phases_of(recording.trace, which.vector->cross);
   redact(result, [&](const std::string& text) { return lab.redacted(text); });
   // A client that hangs only when it meets a fault costs little time, since its cases run side by side.
   result.hung =

@@ -12,10 +12,12 @@ namespace {
 using judge::RuleState;
 
 // A SHOULD is reported only by the vectors that cite it, since one that a peer never keeps would otherwise colour every
-// case. After an error of the harness the trace may have gaps, and only a crash or a hang is certain.
+// case. The exception is one that makes a call fail. After an error of the harness the trace may have gaps, and only a
+// crash or a hang is certain.
 bool is_reported(const judge::Finding& finding, const Case& which, const CaseRecord& recording) {
   if (recording.error) return finding.is_crash_or_hang;
-  return finding.rule->must || std::ranges::count(which.vector->rules, finding.rule->id) > 0;
+  return finding.rule->must || finding.is_refused_by_s3 ||
+         std::ranges::count(which.vector->rules, finding.rule->id) > 0;
 }
 
 void set_verdict(CaseResult& result, Verdict verdict, std::string message) {

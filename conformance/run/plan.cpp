@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "judge/rules.hpp"
+#include "lab/case_bucket.hpp"
 #include "run/result.hpp"
 #include "steps/needs.hpp"
 
@@ -28,11 +29,23 @@ std::string case_id(const Vector& vector, std::uint64_t size, Form form) {
          (form == Form::text ? "" : fmt::format("/{}", name(form)));
 }
 
+// A crossed case can only be made once the cases that its id starts with have run.
+bool leads_to_match(const std::vector<std::string>& filters, const Vector& vector, const std::string& id) {
+  if (vector.cross.empty()) return false;
+  for (const std::string& glob : filters) {
+    for (std::size_t end = glob.find('/'); end != std::string::npos; end = glob.find('/', end + 1)) {
+      if (matches({glob.substr(0, end)}, id)) return true;
+    }
+  }
+  return false;
+}
+
 bool is_wanted(const Options& options, const Vector& vector, const std::string& id) {
   const auto names = [&](const std::vector<std::string>& globs) {
     return matches(globs, id) || matches(globs, vector.id);
   };
-  return names(options.filters) && (options.excludes.empty() || !names(options.excludes));
+  return (names(options.filters) || leads_to_match(options.filters, vector, id)) &&
+         (options.excludes.empty() || !names(options.excludes));
 }
 
 std::vector<std::uint64_t> sizes_of(const Vector& vector) {
@@ -82,6 +95,12 @@ std::optional<std::string> lab_obstacle(const LabNeed& need, const Lab& lab) {
     case LabNeed::Kind::launched_server:
       if (!lab.options.endpoint.empty()) return "needs --launch, to restart the server";
       break;
+    case LabNeed::Kind::other_node:
+      if (lab.other_nodes.empty()) return "needs a second --endpoint";
+      break;
+    case LabNeed::Kind::core_dialect:
+      if (!lab.binding->is_core()) return "needs a server that speaks Core";
+      break;
     case LabNeed::Kind::any_device:
       if (lab.devices.empty()) return "needs an RDMA device";
       break;
@@ -100,6 +119,9 @@ std::optional<std::string> obstacle(const Vector& vector, const Needs& needs, co
   for (const LabNeed& need : needs.lab) {
     if (auto why = lab_obstacle(need, lab)) return why;
   }
+  if (auto why = why_forbidden(lab.options, vector.bucket)) return why;
+  if (vector.past == vector::Limit::window && !profile.limits.contains(*vector.past))
+    return "needs a limit to the size of a window, and the server showed none";
   // A server would refuse the Fence that such a vector is about.
   if (needs.ow1_token && needs.sends_fence && !profile.features.contains("fence")) return extension_not_offered;
   for (const std::string& capability : needs.capabilities) {
@@ -146,7 +168,8 @@ std::string why_no_form(const Vector& vector, const Lab& lab) {
 bool selects(const std::vector<std::string>& filters, const Vector& vector) {
   for (const std::uint64_t size : sizes_of(vector)) {
     for (const Form form : vector.forms) {
-      if (matches(filters, case_id(vector, size, form))) return true;
+      const std::string id = case_id(vector, size, form);
+      if (matches(filters, id) || leads_to_match(filters, vector, id)) return true;
     }
   }
   return matches(filters, vector.id);
@@ -178,10 +201,14 @@ std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const
       for (const std::uint64_t size : sizes_of(vector)) {
         const std::string id = case_id(vector, size, form);
         if (!is_wanted(options, vector, id)) continue;
-        const Needs needs = needs_of(vector, size);
+        const std::uint64_t learned =
+            vector.past && profile.limits.contains(*vector.past) ? profile.limits.at(*vector.past) : 0;
+        const std::uint64_t whole_size = size + (vector.past == vector::Limit::chunk ? learned : 0);
+        const Needs needs = needs_of(vector, whole_size);
         const auto foreign = dialect_obstacle(vector, form, *lab.binding);
-        cases.push_back({&vector, id, size, form, binds(vector, needs, profile) || required,
-                         disturbs_server(vector, needs), foreign ? foreign : obstacle(vector, needs, lab, profile)});
+        cases.push_back({&vector, id, whole_size, form, binds(vector, needs, profile) || required,
+                         disturbs_server(vector, needs), foreign ? foreign : obstacle(vector, needs, lab, profile),
+                         learned});
       }
     }
     if (cases.size() > before) continue;
@@ -190,6 +217,15 @@ std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const
     cases.push_back({&vector, vector.id, 0, Form::text, mandatory, false, why_no_form(vector, lab)});
   }
   return cases;
+}
+
+std::optional<Case> plan_crossed(const Case& parent, const Vector& crossed, const std::string& id, const Lab& lab,
+                                 const Profile& profile) {
+  const Vector& written = parent.written != nullptr ? *parent.written : *parent.vector;
+  const Needs needs = needs_of(crossed, parent.size);
+  if (!is_wanted(lab.options, written, id) || obstacle(crossed, needs, lab, profile)) return std::nullopt;
+  return Case{&crossed,       id,      parent.size, parent.form, false, disturbs_server(crossed, needs), std::nullopt,
+              parent.learned, &written};
 }
 
 std::set<std::string> undeclared_capabilities(const std::vector<Case>& cases, const Profile& profile) {

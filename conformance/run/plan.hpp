@@ -23,8 +23,9 @@ struct Profile {
   std::map<S3Feature, std::string> lacking_s3;  // What the server cannot do even without a token, and how that showed.
   bool ranged_only = false;                     // These two are limits that the adapter declares.
   bool splits_only_puts = false;
-  bool hides_buffers = false;      // The client is given files, and not buffers.
-  std::vector<std::string> notes;  // What the user should know about them.
+  bool hides_buffers = false;                     // The client is given files, and not buffers.
+  std::map<vector::Limit, std::uint64_t> limits;  // Of the server.
+  std::vector<std::string> notes;                 // What the user should know about them.
 };
 
 /// Whether a filter selects the vector or some case of it.
@@ -34,6 +35,10 @@ bool selects(const std::vector<std::string>& filters, const vector::Vector& vect
 bool is_selected(const Options& options, const vector::Vector& vector);
 
 std::vector<Case> plan(const std::vector<vector::Vector>& vectors, const Lab& lab, const Profile& profile);
+
+/// A case like `parent` but with the steps of `crossed`. Nothing if the options leave it out, or if it could not run.
+std::optional<Case> plan_crossed(const Case& parent, const vector::Vector& crossed, const std::string& id,
+                                 const Lab& lab, const Profile& profile);
 
 /// The capabilities that some of the cases need, and that were not declared.
 std::set<std::string> undeclared_capabilities(const std::vector<Case>& cases, const Profile& profile);

@@ -8,6 +8,7 @@
 
 #include "judge/judge.hpp"
 #include "lab/options.hpp"
+#include "run/phases.hpp"
 #include "run/timeline.hpp"
 
 namespace objwire::run {
@@ -38,6 +39,7 @@ struct CaseResult {
   std::optional<std::string> known_failure;   // The reason, if the user expects it to fail.
   std::optional<std::string> server_trouble;  // What was wrong with the server after the case.
   std::string trace_file;                     // Its name, if the trace was saved.
+  std::vector<Phase> phases;                  // Of the step that its vector crosses.
 
   bool blames() const { return verdict == Verdict::fail || verdict == Verdict::warn; }
   bool is_not_offered() const { return verdict == Verdict::skip && !mandatory && message == extension_not_offered; }
@@ -68,7 +70,8 @@ struct RunResult {
   std::vector<OpenLibrary> libraries;
   std::set<std::string> undeclared;                // The capabilities for lack of which cases were skipped.
   std::map<std::string, std::string> known_rules;  // The rules that the user expects to be broken, with the reasons.
-  bool explored = false;  // Its cases were generated.
+  std::map<std::string, std::uint64_t> limits;     // Of the server, by their names.
+  bool explored = false;                           // Its cases were generated.
 
   /// Its value is the exit status.
   Overall overall() const;

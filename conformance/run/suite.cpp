@@ -7,8 +7,10 @@
 
 #include "io/stall_detector.hpp"
 #include "run/case.hpp"
+#include "run/crossing.hpp"
 #include "run/decide.hpp"
 #include "run/known_failures.hpp"
+#include "run/limits.hpp"
 #include "run/saved/writer.hpp"
 #include "run/survey.hpp"
 
@@ -58,7 +60,7 @@ class Suite final : public Session {
   std::vector<CaseResult> run(const std::vector<vector::Vector>& vectors) override {
     std::vector<CaseResult> results = run_cases(vectors);
     try {
-      if (lab_.endpoint && !stopping_) lab_.remove_objects(lab_.prefix + "/");
+      if (lab_.endpoint && !stopping_) lab_.remove_objects(lab_.bucket, lab_.prefix + "/");
     } catch (const io::Interrupted&) {
       stop(why_interrupted());
     } catch (const io::Error&) {  // The lab tries again at the end, and reports what is left.
@@ -66,9 +68,31 @@ class Suite final : public Session {
     return results;
   }
 
+  // The cases that a crossing makes depend on earlier results, so the cases run in rounds.
   std::vector<CaseResult> run_cases(const std::vector<vector::Vector>& vectors) {
     cases_ = plan(vectors, lab_, profile_);
     undeclared_.merge(undeclared_capabilities(cases_, profile_));
+    Crossing crossing(lab_, profile_);
+    std::vector<CaseResult> all;
+    while (!cases_.empty()) {
+      run_round();
+      std::vector<Case> next;
+      for (std::size_t index = 0; index < cases_.size(); ++index) {
+        CaseResult& result = results_[index];
+        // The peer may take another course than it did before, and the fault then finds nothing to strike.
+        if (result.vector == nullptr || (cases_[index].written != nullptr && result.verdict == Verdict::skip)) continue;
+        if (!stopping_) std::ranges::move(crossing.follow(cases_[index], result), std::back_inserter(next));
+        all.push_back(std::move(result));
+      }
+      cases_ = std::move(next);
+    }
+    std::ranges::stable_sort(all, {}, &CaseResult::vector);
+    return all;
+  }
+
+ private:
+  void run_round() {
+    planned_ += cases_.size();
     results_.assign(cases_.size(), {});
     first_casualty_.reset();
     try {
@@ -81,10 +105,9 @@ class Suite final : public Session {
     } catch (const io::Interrupted&) {
       stop(why_interrupted());
     }
-    return collect();
+    complete_results();
   }
 
- private:
   void survey_peers(const std::vector<vector::Vector>& vectors) {
     for (int tries = 1; tries <= most_stalled_tries; ++tries) {
       const std::uint64_t stalls = stalls_.count();
@@ -106,7 +129,7 @@ class Suite final : public Session {
     add_server_trouble(*survey_result_, *trouble);
   }
 
-  std::vector<CaseResult> collect() {
+  void complete_results() {
     // A crash that no case reproduced alone still happened.
     if (first_casualty_ && std::ranges::none_of(results_, shows_dead_server)) {
       results_[first_casualty_->first] = first_casualty_->second;
@@ -117,8 +140,6 @@ class Suite final : public Session {
       results_[index] = {which.id, which.vector, which.mandatory, Verdict::skip,
                          which.skip.value_or("the run stopped before this case had ended")};
     }
-    std::erase_if(results_, [](const CaseResult& result) { return result.vector == nullptr; });
-    return std::move(results_);
   }
 
   RunResult conclude(std::vector<CaseResult> results) {
@@ -129,6 +150,7 @@ class Suite final : public Session {
     result.device = profile_.device;
     result.stopped = stopped_;
     result.undeclared = undeclared_;
+    for (const auto& [limit, value] : profile_.limits) result.limits.emplace(name(limit), value);
     for (const auto& entry : profile_.lacking_s3) result.lacking_s3.push_back(entry.second);
     result.libraries = open_libraries_named(lab_.libraries_in_use());
     return result;
@@ -213,9 +235,9 @@ class Suite final : public Session {
     const std::unique_lock alone = take_turn();
     if (stopping_) return std::nullopt;
     auto trouble = revive_server();
-    if (!which.exclusive && !stopping_ && cases_.size() > 1 && shows_dead_server(result)) {
+    if (!which.exclusive && !stopping_ && planned_ > 1 && shows_dead_server(result)) {
       // Another case may have brought the server down.
-      if (!first_casualty_) first_casualty_ = {index, result};
+      if (!first_casualty_) first_casualty_ = {index, as_reported(index, result)};
       result = once_awake(which, worker);
       trouble = revive_server();
     }
@@ -252,10 +274,18 @@ class Suite final : public Session {
     if (!stopping_.exchange(true)) stopped_ = why;
   }
 
+  CaseResult as_reported(std::size_t index, CaseResult result) const {
+    if (cases_[index].written != nullptr) result.vector = cases_[index].written;
+    return result;
+  }
+
   void finish(std::size_t index, CaseResult result) {
+    const Options& options = lab_.options;
+    if (options.fail_fast && result.verdict == Verdict::fail && !is_expected_to_fail(result, options.known_failures))
+      stop("a case failed, and --fail-fast was given");
     const std::lock_guard lock(mutex_);
-    results_[index] = std::move(result);
-    if (!progress_(results_[index], cases_.size())) stopping_ = true;
+    results_[index] = as_reported(index, std::move(result));
+    if (!progress_(results_[index], planned_)) stopping_ = true;
   }
 
   std::vector<std::string> notes() {
@@ -292,7 +322,8 @@ class Suite final : public Session {
   saved::Writer* traces_;
   std::vector<std::unique_ptr<Adapter>> adapters_;  // One for each worker.
   Profile profile_;
-  std::vector<Case> cases_;
+  std::vector<Case> cases_;  // Of the current round.
+  std::size_t planned_ = 0;  // In all rounds so far.
   std::set<std::string> undeclared_;
 
   std::optional<CaseResult> survey_result_;

@@ -11,7 +11,7 @@ class Writer;
 
 namespace objwire::run {
 
-/// Told of each case as it ends, one at a time, with how many there are in all. Returning false ends the run.
+/// Told of each case as it ends, one at a time, with how many are planned so far. Returning false ends the run.
 using Progress = std::function<bool(const CaseResult&, std::size_t total)>;
 
 /// What ended the waits: a signal, or --max-time.

@@ -7,6 +7,8 @@
 #include "bindings/dialects.hpp"
 #include "model/facts.hpp"
 #include "run/case.hpp"
+#include "run/limits.hpp"
+#include "run/saved/secrets.hpp"
 #include "steps/server_case.hpp"
 #include "steps/vector_file.hpp"
 #include "wire/text.hpp"
@@ -68,8 +70,8 @@ void note_other_responses(Profile& profile, const trace::Trace& trace) {
   }
 }
 
-// What a token does to a GET and a PUT.
-void try_tokens(Profile& profile, Lab& lab) {
+// What a token does to a GET and a PUT, and how far it does so.
+void try_tokens(Profile& profile, Lab& lab, const std::set<vector::Limit>& limits) {
   const trace::Trace trace = sample_tokens(lab);
   const judge::Facts facts(trace);
   // Some servers that know no tokens refuse an empty PUT, and others store it.
@@ -86,6 +88,8 @@ void try_tokens(Profile& profile, Lab& lab) {
         "(spec/published.md), this suite cannot judge it, and that explains its failures.");
   }
   note_other_responses(profile, trace);
+  if (lab.nic && std::ranges::any_of(facts.served, &judge::View::is_rdma_get))
+    profile.limits = measure_limits(lab, limits);
 }
 
 // A client whose RDMA library cannot start would fail every case, under rules that it never had the chance to keep.
@@ -163,7 +167,7 @@ Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& ve
   profile.capabilities.insert(lab.options.declare.begin(), lab.options.declare.end());
   if (adapter != nullptr) {
     const adapter::DescriptionT& description = adapter->description();
-    profile.client_name = wire::printable(description.name, 80);
+    profile.client_name = wire::printable(saved::shown_command(description.name), 80);
     if (lab.options.device_memory) profile.device = wire::printable(description.device, 80);
     if (lab.options.device_memory && profile.device.empty()) {
       profile.lacks_memory = "needs device memory, which the adapter does not declare";
@@ -178,8 +182,11 @@ Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& ve
   if (lab.devices.empty() || lab.devices.front()->has_dc()) profile.forms.insert(Form::text);
 
   std::set<S3Feature> needed;
+  std::set<vector::Limit> limits;
   for (const vector::Vector& vector : vectors) {
-    if (is_selected(lab.options, vector)) needed.merge(needs_of(vector).s3_features);
+    if (!is_selected(lab.options, vector) || why_forbidden(lab.options, vector.bucket)) continue;
+    needed.merge(needs_of(vector).s3_features);
+    if (vector.past) limits.insert(*vector.past);
   }
   if (lab.endpoint) profile.lacking_s3 = survey_s3(lab, needed);
   add_extensions(profile, lab, adapter);
@@ -189,7 +196,7 @@ Profile survey(Lab& lab, Adapter* adapter, const std::vector<vector::Vector>& ve
     } else if (adapter != nullptr && !profile.lacks_memory) {
       check_client_starts(lab, *adapter);
     }
-    if (lab.endpoint) try_tokens(profile, lab);
+    if (lab.endpoint) try_tokens(profile, lab, limits);
   }
 
   const auto& wanted = lab.options.forms;

@@ -16,6 +16,11 @@ struct Case {
   bool mandatory = false;
   bool exclusive = false;  // It could disturb other cases through the server, so it runs alone.
   std::optional<std::string> skip;
+  std::uint64_t learned = 0;                // The limit of the server that the vector goes past.
+  const vector::Vector* written = nullptr;  // If a crossing has made `vector`, the one that it was made from.
+
+  /// What to add to a number that is to exceed this limit.
+  std::uint64_t past(vector::Limit limit) const { return vector->past == limit ? learned : 0; }
 };
 
 }  // namespace objwire::run

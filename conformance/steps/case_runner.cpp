@@ -33,6 +33,7 @@ CaseRecord CaseRunner::run() {
     }
   };
   guarded([&] {
+    upstream_.bucket = bucket_.emplace(lab_, case_.vector->bucket).name();
     prepare();
     for (const auto& step : case_.vector->steps) {
       if (!upstream_.hung()) step->run(*this);
@@ -55,7 +56,7 @@ CaseRecord CaseRunner::run() {
   const io::Shield shield;
   try {
     if (lab_.endpoint) upstream_.abort_uploads();
-    if (lab_.endpoint && case_.exclusive) lab_.remove_objects(key_prefix_);
+    if (lab_.endpoint && case_.exclusive) lab_.remove_objects(lab_.bucket, key_prefix_);
   } catch (const io::Error&) {  // The lab tries again at the end, and reports what is left.
   }
   return recording;
@@ -171,6 +172,10 @@ void CaseRunner::arm(PendingRequest& pending, const trace::Window& window, std::
     trap.address += std::clamp<std::uint64_t>(length, 1, segment.length) - 1;
     trap.length = 1;
   }
+  if (pending.faults.at_byte) {
+    trap.address = segment.address + std::min(*pending.faults.at_byte, segment.length);
+    trap.length = 1;
+  }
   // A client's next attempt may use the same address and key.
   if (case_.vector->role != vector::Role::server && fault != NicFault::delay) trap.limit = 1;
   if (fault == NicFault::delay) trap.action = nic::Trap::Action::delay;
@@ -260,7 +265,7 @@ std::string CaseRunner::version_of(const std::string& label, const std::string& 
   lock.unlock();
   // Some servers name each version, and keep only the newest.
   const auto is_kept = [&] {
-    const trace::Response head = lab_.ask({"HEAD", wire::make_target(lab_.bucket, key, {{"versionId", *id}})});
+    const trace::Response head = lab_.ask({"HEAD", wire::make_target(bucket(), key, {{"versionId", *id}})});
     return head.headers.get("x-amz-version-id") == id;
   };
   if (!id || id == "null" || (lab_.endpoint && !is_kept())) throw Skip("the bucket keeps no versions");

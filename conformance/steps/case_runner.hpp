@@ -5,6 +5,7 @@
 #include <list>
 #include <thread>
 
+#include "lab/case_bucket.hpp"
 #include "proxy/pending_request.hpp"
 #include "proxy/upstream.hpp"
 #include "steps/case.hpp"
@@ -36,6 +37,7 @@ class CaseRunner {
   Lab& lab() { return lab_; }
   const Case& test_case() const { return case_; }
   const std::string& key_prefix() const { return key_prefix_; }
+  const std::string& bucket() const { return upstream_.bucket; }
   Recorder& recorder() { return recorder_; }
   Upstream& upstream() { return upstream_; }
 
@@ -110,6 +112,7 @@ class CaseRunner {
   void come_to_rest();
   void check_outcomes(CaseRecord& recording);
 
+  std::optional<CaseBucket> bucket_;
   std::list<StartedRequest> started_;
   const io::Clock::duration held_at_start_ = lab_.holds.total();
   std::mutex holding_mutex_;

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "bindings/cuobject/token.hpp"
 #include "wire/text.hpp"
 
@@ -20,9 +18,7 @@ std::string edited(const wire::Token& token, const vector::TokenEdit& edit) {
   }
   std::string text = fmt::format("{}", fmt::join(fields, ":"));
   if (edit.long_form) text += fmt::format(":{:016x}:{:016x}", token.segments[0].address, token.segments[0].length);
-  if (edit.upper_case)
-    std::ranges::transform(text, text.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
-  return reworded(text, edit);
+  return reworded(edit.upper_case ? trace::upper(text) : text, edit);
 }
 
 class TextChannel final : public Channel {

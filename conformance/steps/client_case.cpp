@@ -22,8 +22,16 @@ ClientCase::ClientCase(Lab& lab, const Case& which, Adapter& adapter, peers::Ser
       adapter_(adapter),
       builtin_server_(builtin_server),
       mirror_(lab.options.device_memory ? std::make_unique<DeviceMirror>(adapter) : nullptr),
-      proxy_(lab, recorder_, upstream_,
-             [this](PendingRequest& pending, const trace::Window& window) { arm(pending, window, window.size()); }) {}
+      proxy_(lab, recorder_, upstream_, which.vector->certificate,
+             [this](PendingRequest& pending, const trace::Window& window) {
+               window.segments.empty() ? refuse_registrations(pending) : arm(pending, window, window.size());
+             }) {
+  if (!which.vector->region.empty()) upstream_.region = which.vector->region;
+  recorder_.with([&](trace::Trace& trace) {
+    trace.region = builtin_server != nullptr ? upstream_.region : "";
+    trace.certificate = which.vector->certificate;
+  });
+}
 
 ClientCase::~ClientCase() {
   for (const unsigned device : links_down_) lab_.nic->fabric().set_link(device, true, adapter_.label());
@@ -68,6 +76,8 @@ void ClientCase::prepare() {
 std::unique_ptr<adapter::ClientT> ClientCase::client() const {
   auto settings = std::make_unique<adapter::ClientT>();
   settings->endpoint = proxy_.url();
+  settings->region = case_.vector->region;
+  settings->ca_file = proxy_.ca_file();
   settings->forbid_fallback = case_.vector->forbid_fallback;
   if (case_.vector->part_size) settings->part_size = adjusted(*case_.vector->part_size);
   if (case_.form != vector::Form::text) {
@@ -106,7 +116,9 @@ std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Mill
               EnumNamePath(answer.path),
               answer.status,
               answer.message,
-              {answer.delivered.begin(), answer.delivered.end()}};
+              {answer.delivered.begin(), answer.delivered.end()},
+              answer.etag,
+              answer.version_id};
     if (answer.bytes) result->bytes = *answer.bytes;
   } catch (const ClientGone& gone) {
     problem = std::string(adapter_.hung() ? "the client hung: " : "the client died: ") + gone.what();
@@ -167,6 +179,10 @@ std::size_t ClientCase::close_queue(Queue& queue, PendingRequest* pending) {
                   .objects = queue.opening.objects,
                   .opening = queue.progress.call};
   return call_through_proxy(call, std::move(command), false, pending);
+}
+
+void ClientCase::refuse_registrations(PendingRequest& pending) {
+  pending.trap = lab_.nic->fabric().arm({.action = nic::Trap::Action::refuse_registration, .label = adapter_.label()});
 }
 
 void ClientCase::set_link(unsigned device, bool up, bool silent) {

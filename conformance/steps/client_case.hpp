@@ -72,6 +72,8 @@ class ClientCase final : public CaseRunner {
   Queue& queue_called(const std::string& label);
   std::size_t close_queue(Queue& queue, PendingRequest* pending);
 
+  /// From now on, and until its trap is released, the NIC registers no memory for the client.
+  void refuse_registrations(PendingRequest& pending);
   /// These two changes are undone when the case ends.
   void set_link(unsigned device, bool up, bool silent);
   void rotate_credentials(const wire::Credentials& credentials);

@@ -28,6 +28,12 @@ Needs needs_of(const vector::Vector& vector, std::uint64_t size) {
   if (vector.role == vector::Role::server) needs.capabilities.clear();
   if (vector.forbid_fallback) needs.capabilities.insert("forbid_fallback");
   if (vector.part_size) needs.capabilities.insert("part_size");
+  if (!vector.region.empty()) needs.capabilities.insert("region");
+  if (vector.certificate != trace::Certificate::none) needs.capabilities.insert("https");
+  if (vector.past) needs.lab.push_back({LabNeed::Kind::nic_controls});
+  if (vector.bucket == vector::Bucket::versioned) needs.s3_features.insert({S3Feature::Kind::versions});
+  if (vector.bucket == vector::Bucket::public_read) needs.s3_features.insert({S3Feature::Kind::public_bucket});
+  if (vector.bucket == vector::Bucket::locked) needs.s3_features.insert({S3Feature::Kind::object_lock});
   needs.capabilities.insert(vector.needs.begin(), vector.needs.end());
   return needs;
 }

@@ -12,7 +12,7 @@
 namespace objwire::run {
 
 struct LabNeed {
-  enum class Kind { nic_controls, launched_server, any_device, device, ipv6_gid };
+  enum class Kind { nic_controls, launched_server, other_node, core_dialect, any_device, device, ipv6_gid };
   Kind kind;
   unsigned device = 0;  // Of the last two.
 };

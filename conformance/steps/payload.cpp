@@ -11,6 +11,9 @@ void PayloadSpec::declare(vector::Fields& fields) {
     fields.add("headers", headers, "More request headers.");
     fields.choice("checksum", checksum, {"crc32", "crc32c", "crc64nvme", "sha1", "sha256", "md5"},
                   "The kind of checksum that goes with the payload.");
+    fields.choice("encryption", encryption, {"none", "customer-key", "server-key"},
+                  "It has the headers of SSE-C or SSE-S3.");
+    fields.add("retained", retained, "It has the headers that lock the object for two minutes.");
   });
 }
 
@@ -19,6 +22,15 @@ void PayloadSpec::add_needs(Needs& needs, DryRun& so_far) const {
   if (key.find('\0') != std::string::npos) needs.key_with_nul = true;
   if (key.ends_with('/')) needs.s3_features.insert({S3Feature::Kind::key_with_final_slash});
   if (size == 0U) so_far.has_empty_object = true;
+  if (encryption == Encryption::customer_key) needs.s3_features.insert({S3Feature::Kind::customer_key});
+  if (encryption == Encryption::server_key) needs.s3_features.insert({S3Feature::Kind::server_key});
+}
+
+trace::Headers PayloadSpec::all_headers() const {
+  trace::Headers all = headers;
+  for (const trace::Headers& more : {encryption_headers(encryption), retained ? retention_headers() : trace::Headers()})
+    all.fields.insert(all.fields.end(), more.fields.begin(), more.fields.end());
+  return all;
 }
 
 }  // namespace objwire::run

@@ -63,7 +63,7 @@ std::vector<trace::ObjectName> resolve_objects(CaseRunner& runner, const std::ve
   const std::string& prefix = runner.key_prefix();
   std::vector<trace::ObjectName> objects;
   for (const ObjectSpec& spec : specs) {
-    trace::ObjectName name{spec.missing_bucket ? lab.prefix + "-absent" : lab.bucket, prefix + spec.key,
+    trace::ObjectName name{spec.missing_bucket ? lab.prefix + "-absent" : runner.bucket(), prefix + spec.key,
                            runner.version_of(spec.version, prefix + spec.key), runner.etag_of(spec.if_match)};
     if (spec.missing_version) name.version_id = "00000000-0000-4000-8000-000000000000";
     if (spec.path_in_bucket) {

@@ -46,9 +46,10 @@ std::optional<trace::Response> ServerCase::transmit(PendingRequest& pending, std
   if (const std::lock_guard lock(mutex_); keep_alive) connection = std::exchange(kept_alive_, nullptr);
   // HTTP lets a server close an idle connection without notice.
   if (connection && connection->socket().peer_closed()) connection = nullptr;
+  const io::Address& node = lab_.node_for(upstream_.recorded(index).request);
   try {
     if (!connection)
-      connection = std::make_shared<io::HttpConnection>(io::Socket::connect(*lab_.endpoint, lab_.answer_deadline()));
+      connection = std::make_shared<io::HttpConnection>(io::Socket::connect(node, lab_.answer_deadline()));
   } catch (const io::Error&) {  // Sending tries again, and records the failure.
   }
   {

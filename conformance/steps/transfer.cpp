@@ -42,6 +42,10 @@ void TransferStep::declare(Fields& fields) {
     fields.add("missing_bucket", missing_bucket, "It names a bucket that does not exist.").only(Roles::server);
     fields.add("missing_upload", missing_upload, "It names an upload that does not exist.").only(Roles::server);
     fields.add("wrong_checksum", wrong_checksum, "Its checksum is that of other bytes.").only(Roles::server);
+    fields.add("presigned", presigned, "Its signature is in the query, as in a presigned URL.").only(Roles::server);
+    fields.add("second_credential", second_credential, "A second user signs it.").only(Roles::server);
+    fields.add("other_node", other_node, "It goes to another `--endpoint` than the first.").only(Roles::server);
+    fields.add("decoy", decoy, "Unsigned headers of other dialects name a second window.").only(Roles::server);
     fields.add("body", body, "A PUT has an HTTP body of this length beside its token.")
         .only(Roles::server)
         .at_most(vector::largest_payload);
@@ -64,6 +68,12 @@ void TransferStep::add_needs(Needs& needs, DryRun& so_far) const {
     needs.s3_features.insert({S3Feature::Kind::checksum_check, object.checksum});
     if (part != 0) needs.s3_features.insert({S3Feature::Kind::part_checksum_check, object.checksum});
   }
+  if (object.encryption != Encryption::none) needs.capabilities.insert("encryption");
+  if (object.retained) needs.capabilities.insert("retention");
+  if (presigned) needs.s3_features.insert({S3Feature::Kind::presigned_url});
+  if (second_credential) needs.s3_features.insert({S3Feature::Kind::second_credential});
+  if (other_node) needs.lab.push_back({LabNeed::Kind::other_node});
+  if (decoy) needs.lab.insert(needs.lab.end(), {{LabNeed::Kind::nic_controls}, {LabNeed::Kind::core_dialect}});
   if (missing_upload) needs.s3_features.insert({S3Feature::Kind::upload_check});
 }
 
@@ -79,7 +89,7 @@ std::vector<std::string> TransferStep::usual_server_outcomes() const {
 }
 
 trace::Headers TransferStep::headers(CaseRunner& runner) const {
-  trace::Headers all = object.headers;
+  trace::Headers all = object.all_headers();
   if (!if_match.empty()) all.set("if-match", runner.etag_of(if_match));
   if (!if_none_match.empty()) all.set("if-none-match", runner.etag_of(if_none_match));
   return all;
@@ -87,7 +97,7 @@ trace::Headers TransferStep::headers(CaseRunner& runner) const {
 
 RequestParts TransferStep::request_parts(CaseRunner& runner, const std::string& key) const {
   const Lab& lab = runner.lab();
-  RequestParts parts{"GET", missing_bucket ? lab.prefix + "-absent" : lab.bucket, key, query, headers(runner)};
+  RequestParts parts{"GET", missing_bucket ? lab.prefix + "-absent" : runner.bucket(), key, query, headers(runner)};
   if (!range_header.empty()) parts.headers.set("Range", range_header);
   if (part != 0) parts.query["partNumber"] = std::to_string(part);
   if (!version.empty()) parts.query["versionId"] = runner.version_of(version, key);

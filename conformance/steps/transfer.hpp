@@ -50,6 +50,10 @@ struct TransferStep : RequestStep {
   bool missing_bucket = false;
   bool missing_upload = false;
   bool wrong_checksum = false;
+  bool presigned = false;
+  bool second_credential = false;
+  bool other_node = false;
+  bool decoy = false;
   std::optional<std::uint64_t> body;
   vector::TokenSpec token;
 

@@ -1,6 +1,8 @@
 // A get or put that the runner asks an adapter to make.
 #include <algorithm>
 
+#include "bindings/cuobject/reply.hpp"
+#include "bindings/cuobject/token.hpp"
 #include "steps/client_case.hpp"
 #include "steps/transfer.hpp"
 
@@ -112,10 +114,7 @@ void call_transfer(ClientCase& runner, const TransferStep& step, PendingRequest&
   call.standing = caller.standing;
   call.hidden_buffer = runner.adapter().hides_buffers();
   call.registration_refused = step.faults.nic == vector::NicFault::refuse_registration;
-  if (call.registration_refused) {
-    pending.trap = runner.lab().nic->fabric().arm(
-        {.action = nic::Trap::Action::refuse_registration, .label = runner.adapter().label()});
-  }
+  if (call.registration_refused && step.faults.after_requests == 0) runner.refuse_registrations(pending);
 
   adapter::CommandT command = command_for(runner, call, buffer, step.deadline);
   runner.proxy().enter(pending);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "bindings/cuobject/reply.hpp"
+#include "bindings/dialects.hpp"
 #include "bindings/ow1/control.hpp"
 #include "steps/server_case.hpp"
 #include "steps/transfer.hpp"
@@ -28,8 +29,10 @@ OfferedWindow& offer_window(ServerCase& runner, const TransferStep& step, Pendin
   const bool put = step.is_put();
   const std::uint64_t length =
       put ? payload.size() : runner.selected_size(pending.key, wire::parse_range(step.range_header), step.part);
-  const std::uint64_t size =
-      put ? length : spec.size.value_or(std::max<std::int64_t>(0, static_cast<std::int64_t>(length) + spec.slack));
+  const std::uint64_t fitted = std::max<std::int64_t>(0, static_cast<std::int64_t>(length) + spec.slack);
+  const std::uint64_t size = put         ? length
+                             : spec.size ? *spec.size + runner.test_case().past(vector::Limit::window)
+                                         : fitted;
   OfferedWindow& window = runner.window_for(step.label, spec, put, size, length);
   const Content before = put ? payload : runner.fresh_poison(window.buffer.watched());
   window.buffer.fill(before);
@@ -49,6 +52,22 @@ OfferedWindow& offer_window(ServerCase& runner, const TransferStep& step, Pendin
   exchange.disturbed = step.faults.break_transfer();
   if (step.faults.nic) runner.arm(pending, *exchange.window, length);
   return window;
+}
+
+// Offers a second window in each other dialect, after the request has been signed. A server may refuse such a request.
+void add_decoy(ServerCase& runner, const TransferStep& step, trace::Exchange& exchange) {
+  const std::uint64_t size = exchange.window->size();
+  const OfferedWindow& window = runner.make_window({}, step.is_put(), size, size);
+  window.buffer.fill(runner.fresh_poison(window.buffer.watched()));
+  trace::Request model{exchange.request.method, exchange.request.target};
+  runner.channel_for({}).offer(model, {window.segment}, {.window = step.window, .token = step.token});
+  for (const auto& binding : wire::bindings_with_own_header()) {
+    for (const auto& [name, value] : binding->write_request(model).headers.fields) {
+      if (!exchange.request.headers.has(name)) exchange.request.headers.add(name, value);
+    }
+  }
+  exchange.decoy = window.segment;
+  exchange.disturbed = true;
 }
 
 void name_outcomes(const TransferStep& step, PendingRequest& pending, const std::optional<trace::Response>& response) {
@@ -75,7 +94,8 @@ void follow_up(ServerCase& runner, const TransferStep& step, const PendingReques
     audit = runner.upstream().audit(pending.key);
 
   std::optional<std::size_t> twin = exchange.twin;
-  if (exchange.window && !twin) {
+  // A twin would sign the headers of a decoy.
+  if (exchange.window && !twin && !exchange.decoy) {
     const wire::TokenKind kind = wire::token_of(exchange.request).kind;
     const bool spoiled = exchange.disturbed || !exchange.window->usable || kind == wire::TokenKind::malformed ||
                          wire::typed_error_of(*exchange.response) ||
@@ -105,6 +125,10 @@ void send_transfer(ServerCase& runner, const TransferStep& step, PendingRequest&
   trace::Exchange exchange{
       .step = step.label, .request = step.http_request(runner, pending.key), .signing = step.token.signing};
   trace::Request& request = exchange.request;
+  if (step.other_node) {
+    const std::vector<io::Address>& nodes = runner.lab().other_nodes;
+    request.headers.set("Host", nodes.at(runner.next_tag() % nodes.size()).authority());
+  }
   if (put) {
     add_checksum(request, step, payload);
     request.body = step.plain ? payload : runner.fresh_payload(step.body.value_or(0));
@@ -124,11 +148,10 @@ void send_transfer(ServerCase& runner, const TransferStep& step, PendingRequest&
   }
   OfferedWindow* window = step.plain ? nullptr : &offer_window(runner, step, pending, exchange, payload);
   if (step.empty_hash) request.headers.set(wire::payload_hash_header, std::string(wire::empty_hash));
-  runner.upstream().sign(request, step.token.signing);
+  runner.upstream().sign(request, {step.token.signing, step.second_credential, step.presigned});
+  if (step.decoy && window != nullptr) add_decoy(runner, step, exchange);
   if (step.upper_case_headers) {
-    for (auto& [name, value] : request.headers.fields) {
-      std::ranges::transform(name, name.begin(), [](char c) { return static_cast<char>(std::toupper(c)); });
-    }
+    for (auto& [name, value] : request.headers.fields) name = trace::upper(name);
   }
   const std::size_t index = runner.upstream().open(exchange);
   const auto response = runner.transmit(pending, index, window, step.keep_alive);

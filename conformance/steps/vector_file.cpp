@@ -15,13 +15,14 @@ namespace {
 using Type = Field::Type;
 using Shape = Field::Shape;
 
-const std::vector<std::string> groups{"token",    "registration", "transfer",     "range",  "multipart",
-                                      "checksum", "auth",         "invalidation", "errors", "concurrency",
-                                      "fallback", "multipath",    "control",      "batch",  "queue"};
+const std::vector<std::string> groups{"token",   "registration", "transfer", "range",       "multipart", "checksum",
+                                      "auth",    "invalidation", "errors",   "concurrency", "fallback",  "multipath",
+                                      "control", "batch",        "queue",    "crossing",    "explore"};
 const std::vector<std::string> capabilities{
-    "byte_count", "path",         "status",      "range",           "part_number", "version_id",
-    "headers",    "part_size",    "fallback",    "forbid_fallback", "deadline",    "cancel",
-    "concurrent", "registration", "credentials", "failover",        "linearizable"};
+    "byte_count", "path",         "status",      "range",           "part_number",    "version_id",
+    "headers",    "part_size",    "fallback",    "forbid_fallback", "deadline",       "cancel",
+    "concurrent", "registration", "credentials", "failover",        "linearizable",   "region",
+    "https",      "encryption",   "retention",   "reports_etag",    "reports_version"};
 const std::vector<std::string> server_outcomes{
     "rdma",    "declined",  "ignored",         "busy",        "refused",         "failed",     "lost",
     "ok",      "any",       "welcome",         "connected",   "disconnected",    "clean",      "pending",
@@ -108,6 +109,24 @@ void declare_client_settings(Fields& fields, Vector& vector) {
       .only(Roles::client_and_pair);
   fields.add("part_size", vector.part_size, "The client is told to split transfers into parts of this size.")
       .only(Roles::client_and_pair);
+  fields.add("region", vector.region, "The client is given this region, and the suite's server demands it.")
+      .only(Roles::client);
+  fields
+      .choice("certificate", vector.certificate, {"none", "trusted", "untrusted"},
+              "The endpoint is HTTPS, and its certificate is or is not from the authority that the client is given.")
+      .only(Roles::client);
+}
+
+void declare_server_settings(Fields& fields, Vector& vector) {
+  fields
+      .choice("bucket", vector.bucket, {"usual", "versioned", "public", "locked"},
+              "The case gets a bucket of its own, which keeps versions, lets anyone read, or has Object Lock.")
+      .only(Roles::server);
+  fields
+      .choice("past", vector.past, limit_names,
+              "A [limit of the server](#limits), which is added to the case's size, to each `times` inside "
+              "`together`, or to each window's `size`.")
+      .only(Roles::server);
 }
 
 void declare_expectation(Fields& fields, Names& outcomes) {
@@ -152,11 +171,31 @@ void declare_scenario(Fields& fields, Vector& vector) {
   };
 }
 
+void declare_crossing(Fields& fields, Vector& vector) {
+  fields.label(
+      "cross", vector.cross,
+      "The label of a `get` or `put`. More cases [strike each of its phases](#crossing) with each kind of fault.");
+  fields.then([&vector](Reader& reader, Scope&) {
+    if (vector.cross.empty()) return;
+    if (vector.role == Role::pair) reader.fail("a pair's vector cannot use \"cross\"", "cross");
+    const auto is_named = [&](const auto& step) { return step->label == vector.cross; };
+    const auto named = std::ranges::find_if(vector.steps, is_named);
+    const auto* step = named == vector.steps.end() ? nullptr : dynamic_cast<const run::RequestStep*>(named->get());
+    using Kind = run::PendingRequest::Kind;
+    if (step == nullptr || (step->kind() != Kind::get && step->kind() != Kind::put) || step->faults.any() ||
+        std::ranges::count_if(vector.steps, is_named) > 1)
+      reader.fail("\"cross\" must name one get or put, which has no fault and is not inside \"together\"", "cross");
+    vector.source = reader.text();
+  });
+}
+
 void declare_vector(Fields& fields, Vector& vector) {
   declare_identity(fields, vector);
   declare_cases(fields, vector);
   declare_client_settings(fields, vector);
+  declare_server_settings(fields, vector);
   declare_scenario(fields, vector);
+  declare_crossing(fields, vector);
 }
 
 Vector parse_vector(Reader& reader) {

@@ -52,15 +52,17 @@ OfferedWindow& Windows::make(const vector::WindowSpec& spec, const std::shared_p
   // By default the guards are registered too, as a pool's other buffers would be, so that an overrun lands.
   const bool exact = (spec.exact || spec.address || spec.flaw == Flaw::short_region) && size > 0;
   const std::uint64_t margin = exact ? 0 : Buffer::guard_size;
-  const std::uint64_t length = spec.flaw == Flaw::short_region ? (size + 1) / 2 : size + 2 * margin;
+  const std::uint64_t length = spec.flaw == Flaw::short_region && exact ? (size + 1) / 2 : size + 2 * margin;
   io::RemoteAccess access = io::RemoteAccess::both;
   if (spec.exact || spec.flaw == Flaw::wrong_direction) {
     access = for_put != (spec.flaw == Flaw::wrong_direction) ? io::RemoteAccess::read : io::RemoteAccess::write;
   }
-  window.region = std::make_shared<io::Region>(device, data - margin, length, access, spec.address);
+  window.region =
+      std::make_shared<io::Region>(device, data - margin, length, access, exact ? spec.address : std::nullopt);
   window.segment.address = window.region->segment().address + margin;
   window.segment.rkey = window.region->segment().rkey ^ (spec.flaw == Flaw::wrong_rkey ? 0x55 : 0);
-  if (spec.flaw == Flaw::revoked) window.region.reset();
+  // A region cannot be shorter than one byte.
+  if (spec.flaw == Flaw::revoked || (spec.flaw == Flaw::short_region && size <= 1)) window.region.reset();
   return window;
 }
 

@@ -19,6 +19,12 @@ std::string lower(std::string_view text) {
   return result;
 }
 
+std::string upper(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return result;
+}
+
 std::optional<std::string> Headers::get(std::string_view name) const {
   std::optional<std::string> joined;
   for (const auto& [key, value] : fields) {

@@ -12,6 +12,7 @@
 namespace objwire::trace {
 
 std::string lower(std::string_view text);
+std::string upper(std::string_view text);
 
 /// Header fields in order, with their letter case. Look-ups ignore case.
 struct Headers {

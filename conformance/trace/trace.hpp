@@ -46,6 +46,7 @@ struct Exchange {
   Stamp answered = never;  // After the head of the response was read, or before it was written.
   bool disturbed = false;  // The runner injected a fault into it, or into its transfer.
   std::optional<Window> window;
+  std::optional<Segment> decoy;  // Other memory, which an unsigned header of another dialect names.
 
   std::optional<std::size_t> twin;    // The same request without its token.
   std::optional<std::size_t> audit;   // A plain GET of its key, made after it.
@@ -94,6 +95,8 @@ struct Call {
     unsigned status = 0;
     std::string message;
     std::vector<bool> delivered;
+    std::string etag;
+    std::string version_id;
   };
 
   std::string step;
@@ -162,6 +165,9 @@ struct PlainFaults {
   bool cut_part_damages = false;  // The same for a part.
 };
 
+/// What the proxy showed a client that came to it by HTTPS.
+enum class Certificate { none, trusted, untrusted };
+
 struct Trace {
   bool judge_server = false;
   bool judge_client = false;
@@ -180,6 +186,10 @@ struct Trace {
   std::vector<Remark> remarks;
   std::vector<Stamp> restarts;           // Of the server. No request is sent during one.
   std::vector<std::string> ring_faults;  // What the suite's own server found wrong in a client's rings.
+
+  std::string region;  // The one that the client was given, if it is the suite's own server that demands it.
+  Certificate certificate = Certificate::none;
+  std::vector<Stamp> failed_handshakes;
 };
 
 }  // namespace objwire::trace

@@ -1,5 +1,7 @@
 #include "vector/faults.hpp"
 
+#include <algorithm>
+
 namespace objwire::vector {
 
 void HttpFault::declare(Fields& fields) {
@@ -31,11 +33,18 @@ void Faults::declare(Fields& fields) {
                   "What the emulated NIC does to the transfer. `hold-last` holds only the operation with its last "
                   "byte, and `refuse-registration` makes the client's memory registration fail.");
     fields.add("after_bytes", after_bytes, "How many bytes arrive before a `cut`.");
+    fields.add("at_byte", at_byte, "The NIC's fault strikes only the operation that moves this byte of the window.")
+        .only(Roles::server);
+    fields.add("after_requests", after_requests, "The NIC's fault starts only after this many requests of the call.")
+        .only(Roles::client_and_pair);
     fields.objects("faults", http, "What the proxy does to the client's requests. The first that fits applies.")
         .only(Roles::client_and_pair);
   });
   fields.then([this](Reader& reader, Scope&) {
-    if (!nic && reader.has("after_bytes")) reader.fail("\"after_bytes\" needs \"nic\" beside it", "after_bytes");
+    for (const std::string field : {"after_bytes", "at_byte", "after_requests"}) {
+      if (!nic && std::ranges::count(reader.fields(), field) > 0)
+        reader.fail('"' + field + "\" needs \"nic\" beside it", field);
+    }
   });
 }
 

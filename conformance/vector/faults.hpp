@@ -34,6 +34,8 @@ struct HttpFault {
 struct Faults {
   std::optional<NicFault> nic;
   std::uint64_t after_bytes = 0;
+  std::optional<std::uint64_t> at_byte;
+  unsigned after_requests = 0;
   std::vector<HttpFault> http;
 
   /// Adds its fields to those that stand beside a verb.

@@ -193,6 +193,8 @@ std::vector<std::string> Reader::fields() const {
   return names;
 }
 
+std::string Reader::text() const { return object_->dump(); }
+
 void Reader::finish() const {
   for (const std::string& field : fields()) {
     if (known_.contains(field)) continue;

@@ -68,6 +68,8 @@ class Reader {
   Reader object(const std::string& field);
   std::vector<Reader> objects(const std::string& field);
   std::vector<std::string> fields() const;
+  /// The whole object, as JSON.
+  std::string text() const;
 
   /// Refuses any field that nothing has asked for.
   void finish() const;

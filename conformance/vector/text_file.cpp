@@ -8,7 +8,9 @@
 #include <fstream>
 #include <numeric>
 #include <set>
+#include <utility>
 
+#include "trace/message.hpp"
 #include "vector/vector.hpp"
 #include "wire/text.hpp"
 

@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "trace/trace.hpp"
+
 namespace objwire::run {
 struct Step;  // Only steps/ looks into one.
 }
@@ -24,6 +26,12 @@ std::string_view name(Role role);
 enum class Form { text, ow1, rc };
 inline const std::vector<std::string> form_names{"text", "ow1", "rc"};
 std::string_view name(Form form);
+
+/// The bucket that a server's case works in. Each but the first is made for the case.
+enum class Bucket { usual, versioned, public_read, locked };
+/// Something that a server has only so much of, which the suite measures before the cases.
+enum class Limit { chunk, in_flight, window };
+inline const std::vector<std::string> limit_names{"chunk", "in-flight", "window"};
 
 using Steps = std::vector<std::shared_ptr<const run::Step>>;
 
@@ -44,6 +52,13 @@ struct Vector {
   bool cold = false;   // No GET proves the endpoint's support first.
   bool forbid_fallback = false;
   std::optional<std::uint64_t> part_size;
+  std::string region;
+  trace::Certificate certificate = trace::Certificate::none;
+
+  Bucket bucket = Bucket::usual;
+  std::optional<Limit> past;
+  std::string cross;   // The label of the step whose phases are crossed with faults.
+  std::string source;  // The JSON of such a vector.
 
   Steps steps;
   std::size_t step_count = 0;                              // A saved run keeps this, and not the steps.

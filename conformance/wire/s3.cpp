@@ -188,22 +188,44 @@ std::string xml_escape(std::string_view text) {
   return escaped;
 }
 
+std::string listed_checksum(const trace::Request& creation) {
+  const std::string kind = trace::lower(creation.headers.get("x-amz-checksum-algorithm").value_or(""));
+  // A CRC-64 is always that of the whole object.
+  const bool is_of_whole = kind == "crc64nvme" || creation.headers.get("x-amz-checksum-type") == "FULL_OBJECT";
+  return is_of_whole ? "" : kind;
+}
+
 std::vector<CompletedPart> parse_completion(const trace::Content& body) {
+  constexpr std::string_view prefix = "checksum";
   pugi::xml_document document;
   std::vector<CompletedPart> parts;
   for (const auto& found : select(document, body, "Part")) {
     parts.push_back(
         {parse_decimal(found.node().child_value("PartNumber")).value_or(0), found.node().child_value("ETag")});
+    for (const pugi::xml_node& child : found.node().children()) {
+      const std::string element = trace::lower(child.name());
+      if (element.starts_with(prefix)) parts.back().checksums[element.substr(prefix.size())] = child.child_value();
+    }
   }
   return parts;
 }
 
 trace::Content format_completion(const std::vector<CompletedPart>& parts) {
   std::string xml = "<CompleteMultipartUpload xmlns=\"http://s3.amazonaws.com/doc/2006-03-01/\">";
-  for (const auto& [number, etag] : parts) {
-    xml += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number, xml_escape(etag));
+  for (const auto& [number, etag, checksums] : parts) {
+    xml += fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag>", number, xml_escape(etag));
+    for (const auto& [kind, value] : checksums)
+      xml += fmt::format("<Checksum{0}>{1}</Checksum{0}>", trace::upper(kind), xml_escape(value));
+    xml += "</Part>";
   }
   return trace::Content(xml + "</CompleteMultipartUpload>");
+}
+
+trace::Headers customer_key_of(const trace::Headers& headers) {
+  trace::Headers key = headers;
+  std::erase_if(key.fields,
+                [](const auto& field) { return !trace::lower(field.first).starts_with(customer_key_prefix); });
+  return key;
 }
 
 trace::Response error_response(unsigned status, std::string_view code, std::string_view message) {

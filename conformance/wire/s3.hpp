@@ -97,9 +97,17 @@ std::string xml_escape(std::string_view text);
 struct CompletedPart {
   std::uint64_t number = 0;
   std::string etag;
+  std::map<std::string, std::string> checksums;  // By their kind, such as crc32.
 };
+/// The kind of checksum that CompleteMultipartUpload has to list for each part, going by the request that created the
+/// upload. Empty if there is none.
+std::string listed_checksum(const trace::Request& creation);
 std::vector<CompletedPart> parse_completion(const trace::Content& body);
 trace::Content format_completion(const std::vector<CompletedPart>& parts);
+
+/// The start of the names of SSE-C's three headers. Every request that moves or describes the object needs them.
+inline constexpr std::string_view customer_key_prefix = "x-amz-server-side-encryption-customer-";
+trace::Headers customer_key_of(const trace::Headers& headers);
 
 trace::Response error_response(unsigned status, std::string_view code, std::string_view message = "");
 

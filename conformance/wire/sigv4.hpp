@@ -1,4 +1,4 @@
-// AWS Signature Version 4, in the Authorization header.
+// AWS Signature Version 4, in the Authorization header or in the query of a presigned URL.
 #pragma once
 
 #include <ctime>
@@ -26,6 +26,11 @@ struct Credentials {
 /// hash is UNSIGNED-PAYLOAD unless the request has one. Headers that are added afterwards stay unsigned.
 void sign(trace::Request& request, const Credentials& credentials, std::time_t now);
 
+/// What to append to the request's target, so that it is a presigned URL which covers every header that it has.
+std::string presigned_query(trace::Request request, const Credentials& credentials, std::time_t now);
+/// Takes a presigned URL's parameters out of the request's target.
+void remove_presignature(trace::Request& request);
+
 /// Sets the payload hash to that of the body.
 void hash_payload(trace::Request& request);
 
@@ -35,16 +40,20 @@ struct Authorization {
   std::string region;
   std::vector<std::string> signed_headers;
   std::string signature;
+  std::string time;                     // As in x-amz-date.
+  std::optional<std::time_t> lifetime;  // Of a presigned URL, in seconds.
 
+  bool is_presigned() const { return lifetime.has_value(); }
   bool covers(std::string_view header) const;
 };
 
-/// Nothing if the request has no Authorization header of this scheme.
+/// Nothing if the request has no signature of this scheme.
 std::optional<Authorization> parse_authorization(const trace::Request& request);
 
 enum class Verification { valid, anonymous, unknown_key, wrong, expired };
 
-/// Checks the signature, and that it is no more than 15 minutes from `now`. It does not check the body's hash.
+/// Checks the signature, and that it is no more than 15 minutes from `now`, or within a presigned URL's lifetime. It
+/// checks neither the region nor the body's hash.
 Verification verify(const trace::Request& request, const Credentials& credentials, std::time_t now);
 
 }  // namespace objwire::wire

@@ -98,6 +98,8 @@ class Adapter {
     if (!clients_.contains(command.endpoint)) {
       ClientConfig config = base_;
       config.endpoint = command.endpoint;
+      if (!command.region.empty()) config.region = command.region;
+      if (!command.ca_file.empty()) config.ca_file = command.ca_file;
       config.fallback = !command.forbid_fallback;
       config.part_size = command.part_size.value_or(config.part_size);
       config.extensions = extensions_from(command.extensions);

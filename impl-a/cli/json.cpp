@@ -76,6 +76,8 @@ void read_body(const Json& body, Command& command) {
   if (!field(client, "part_size").is_null()) command.part_size = value<std::uint64_t>(client, "part_size");
   command.extensions = value<std::vector<std::string>>(client, "extensions");
   command.transport = text(client, "transport");
+  command.region = text(client, "region");
+  command.ca_file = text(client, "ca_file");
   command.buffer = range_in(field(body, "buffer"));
   GetRequest& request = command.request;
   request.name = {text(body, "bucket"), text(body, "key")};
@@ -123,10 +125,11 @@ Result<Command> parse_command(std::string_view line) try {
 
 std::string description_line(std::uint32_t id, std::chrono::milliseconds timeout, const Result<std::string>& device) {
   Json description{{"version", 1}, {"name", protocol::kAgent}, {"timeout_ms", timeout.count()}, {"min_rdma_size", 1}};
-  description["capabilities"] = {"byte_count",  "path",       "status",          "range",
-                                 "part_number", "version_id", "headers",         "part_size",
-                                 "fallback",    "deadline",   "forbid_fallback", "cancel",
-                                 "concurrent",  "failover",   "registration",    "credentials"};
+  description["capabilities"] = {"byte_count",      "path",           "status",     "range",      "part_number",
+                                 "version_id",      "headers",        "part_size",  "fallback",   "deadline",
+                                 "forbid_fallback", "cancel",         "concurrent", "failover",   "registration",
+                                 "credentials",     "region",         "https",      "encryption", "retention",
+                                 "reports_etag",    "reports_version"};
   for (Checksum kind : kChecksums) description["checksums"].push_back(name_of(kind));
   description["extensions"] = protocol::names_of({});
   Json answer{{"id", id}, {"outcome", "completed"}, {"description", description}};
@@ -147,6 +150,8 @@ std::string answer_line(std::uint32_t id, const Result<Report>& result) {
               {"outcome", "completed"},
               {"bytes", result->bytes()},
               {"path", path},
+              {"etag", result->etag},
+              {"version_id", find_header(result->headers, "x-amz-version-id").value_or("")},
               {"message", result->fallback_reason}};
   for (const ReadStatus status : result->statuses) answer["delivered"].push_back(status == ReadStatus::ok);
   return line_of(answer);

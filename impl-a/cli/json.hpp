@@ -36,6 +36,8 @@ struct Command {
   std::optional<std::uint64_t> part_size;
   std::vector<std::string> extensions;
   std::string transport;
+  std::string region;
+  std::string ca_file;
 
   Range buffer;
   GetRequest request;  ///< A PUT uses its name and headers.

@@ -68,10 +68,11 @@ std::unique_ptr<adapter::DescriptionT> describe() {
   auto description = std::make_unique<adapter::DescriptionT>();
   description->version = wire::adapter_version;
   description->name = "objwire peer " OBJWIRE_VERSION;
-  description->capabilities = {"byte_count", "path",    "status",     "range",        "part_number",
-                               "version_id", "headers", "part_size",  "fallback",     "forbid_fallback",
-                               "deadline",   "cancel",  "concurrent", "registration", "credentials",
-                               "failover"};
+  description->capabilities = {"byte_count",   "path",           "status",     "range",        "part_number",
+                               "version_id",   "headers",        "part_size",  "fallback",     "forbid_fallback",
+                               "deadline",     "cancel",         "concurrent", "registration", "credentials",
+                               "failover",     "region",         "https",      "encryption",   "retention",
+                               "reports_etag", "reports_version"};
   for (const auto& kind : wire::checksum_kinds) description->checksums.emplace_back(kind.name);
   description->extensions = {std::begin(wire::known_features), std::end(wire::known_features)};
   description->timeout_ms = (Call::response_timeout + Call::max_concurrent_calls * Call::timeout_per_concurrent_call +
@@ -222,6 +223,8 @@ class Adapter {
       call.checksum = command.put->checksum;
       start(*command.put, call)->put(call);
     }
+    result.etag = call.etag;
+    result.version_id = call.version;
     result.path = !call.used_rdma ? adapter::Path::http : call.used_http ? adapter::Path::mixed : adapter::Path::rdma;
   }
 

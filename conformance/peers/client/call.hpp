@@ -64,6 +64,8 @@ class Call {
   unsigned tokens_sent = 0;
   bool used_rdma = false;
   bool used_http = false;
+  std::string etag;  // These two are those of the object that it has read or stored.
+  std::string version;
 
  private:
   io::Milliseconds wait_{};

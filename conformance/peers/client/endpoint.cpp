@@ -18,7 +18,10 @@ struct SocketWatch {
 std::optional<trace::Response> Endpoint::send(Call& call, trace::Request request, io::Milliseconds limit) const {
   request.headers.set("Host", address.authority());
   policy.on_request(call, request);
-  wire::sign(request, credentials.get(), std::time(nullptr));
+  wire::Credentials signer = credentials.get();
+  if (!region.empty()) signer.region = region;
+  policy.on_signing(call, request, signer);
+  wire::sign(request, signer, std::time(nullptr));
   policy.on_signed(call, request);
   const io::Deadline deadline = limit.count() > 0 ? std::min(call.deadline(), io::after(limit)) : call.deadline();
   trace::Response response;
@@ -31,6 +34,10 @@ std::optional<trace::Response> Endpoint::send(Call& call, trace::Request request
   }
   call.renew();
   policy.on_response(call, request, response);
+  if (response.ok() && wire::classify(request).operation != wire::Operation::control) {
+    call.etag = response.headers.get("etag").value_or("");
+    call.version = response.headers.get("x-amz-version-id").value_or("");
+  }
   return response;
 }
 

@@ -35,6 +35,7 @@ struct Endpoint {
   io::Address address;
   CredentialProvider& credentials;
   const ClientPolicy& policy;
+  std::string region;  // Empty for that of the credentials.
 };
 
 }  // namespace objwire::peers

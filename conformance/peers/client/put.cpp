@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 
 #include "peers/client/client.hpp"
 #include "wire/digest.hpp"
@@ -31,12 +30,9 @@ void Client::put_parts(Call& call) {
   trace::Request complete{"POST"};
   for (const auto& [name, value] : call.headers.fields)
     (name.starts_with("if-") ? complete : create).headers.add(name, value);
-  if (!call.checksum.empty() && call.checksum != "md5") {
-    std::string algorithm = call.checksum;
-    std::ranges::transform(algorithm, algorithm.begin(),
-                           [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
-    create.headers.add("x-amz-checksum-algorithm", algorithm);
-  }
+  if (!call.checksum.empty() && call.checksum != "md5")
+    create.headers.add("x-amz-checksum-algorithm", trace::upper(call.checksum));
+  const wire::ChecksumKind* listed = wire::find_checksum(wire::listed_checksum(create));
   const std::string id = wire::xml_value(endpoint_.send_plain(call, create).body, "UploadId");
   if (id.empty()) throw Failure{"the server gave no UploadId"};
   complete.target = wire::make_target(call.bucket, call.key, {{"uploadId", id}});
@@ -46,13 +42,17 @@ void Client::put_parts(Call& call) {
       const std::span<char> payload = call.buffer.subspan(at, std::min(piece, call.buffer.size() - at));
       const std::uint64_t number = parts.size() + 1;
       trace::Request request{
-          "PUT", wire::make_target(call.bucket, call.key, {{"partNumber", std::to_string(number)}, {"uploadId", id}})};
+          "PUT", wire::make_target(call.bucket, call.key, {{"partNumber", std::to_string(number)}, {"uploadId", id}}),
+          wire::customer_key_of(call.headers)};
       add_checksum(request, call, payload);
       parts.push_back({number, transfer(call, request, payload).response.headers.get("etag").value_or("")});
+      if (listed != nullptr)
+        parts.back().checksums.emplace(listed->name, request.headers.get(listed->header).value_or(""));
     }
     complete.body = wire::format_completion(parts);
-    const std::string code = wire::xml_value(endpoint_.send_plain(call, complete).body, "Code");
-    if (!code.empty()) throw Failure{"the server did not complete the upload"};
+    const trace::Response done = endpoint_.send_plain(call, complete);
+    if (!wire::xml_value(done.body, "Code").empty()) throw Failure{"the server did not complete the upload"};
+    call.etag = wire::xml_value(done.body, "ETag");
   } catch (const Failure&) {
     endpoint_.send_cleanup({"DELETE", complete.target});
     throw;

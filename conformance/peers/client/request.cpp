@@ -23,6 +23,12 @@ trace::Request with_token(trace::Request request, Offer& offer) {
   return request;
 }
 
+io::Address address_of(const adapter::ClientT& settings) {
+  io::Address address = io::Address::parse_url(settings.endpoint);
+  address.ca_file = settings.ca_file;
+  return address;
+}
+
 bool is_consistent_success(const trace::Request& request, const Offer& offer) {
   return wire::outcome_of(offer.response) == Outcome::rdma &&
          !wire::inconsistency(request, offer.token.size(), *offer.response);
@@ -35,7 +41,7 @@ std::shared_ptr<Client> standard_client(const ClientSetup& setup) { return std::
 Client::Client(const ClientSetup& setup)
     : settings_(setup.settings),
       policy_(setup.policy),
-      endpoint_{io::Address::parse_url(settings_.endpoint), setup.credentials, policy_},
+      endpoint_{address_of(settings_), setup.credentials, policy_, settings_.region},
       paths_(setup.devices),
       memory_(policy_),
       extensions_(endpoint_, settings_.extensions),

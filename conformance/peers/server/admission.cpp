@@ -17,7 +17,9 @@ using wire::TokenKind;
 }
 
 bool has_right_body_hash(const Exchange& exchange) {
-  const std::string hash = exchange.request.headers.get(wire::payload_hash_header).value_or("");
+  // Only a request with an Authorization header has to have a payload hash.
+  const std::string_view usual = exchange.request.headers.has("authorization") ? "" : wire::unsigned_payload;
+  const std::string hash = exchange.request.headers.get(wire::payload_hash_header).value_or(std::string(usual));
   const bool unsigned_body = hash == wire::unsigned_payload || hash.starts_with("STREAMING-");
   if (unsigned_body) return exchange.s3.operation != wire::Operation::control;
   return hash == wire::hex(wire::digest("sha256", exchange.request.body));
@@ -85,17 +87,27 @@ void inspect(Exchange& exchange, const std::vector<wire::Credentials>& known) {
   const auto signer = std::ranges::find(known, authorization.access_key, &wire::Credentials::access_key);
   exchange.access_key = authorization.access_key;
   exchange.verification = wire::verify(request, signer == known.end() ? known.front() : *signer, std::time(nullptr));
+  exchange.region = known.back().region;
+  // A client asks for a bucket's location in order to learn the region.
+  exchange.is_for_right_region = authorization.region == exchange.region || exchange.s3.query.contains("location");
+  const bool is_owner =
+      exchange.verification == wire::Verification::valid && exchange.access_key != exchange.backend.guest;
+  exchange.is_permitted = is_owner || (exchange.s3.is_get() && exchange.backend.store.is_public(exchange.s3.bucket));
   exchange.token_is_signed = authorization.covers(wire::token_header);
   exchange.body_hash_is_right = has_right_body_hash(exchange);
 }
 
 void authenticate(const Exchange& exchange) {
   switch (exchange.verification) {
-    case wire::Verification::anonymous: refuse(403, "AccessDenied");
+    case wire::Verification::anonymous:
+      if (exchange.s3.is_get() && exchange.is_permitted) break;
+      refuse(403, "AccessDenied");
     case wire::Verification::unknown_key: refuse(403, "InvalidAccessKeyId");
     case wire::Verification::wrong: refuse(403, "SignatureDoesNotMatch");
     case wire::Verification::expired: refuse(403, "RequestTimeTooSkewed");
-    case wire::Verification::valid: break;
+    case wire::Verification::valid:
+      if (exchange.is_for_right_region) break;
+      refuse(400, "AuthorizationHeaderMalformed", "The signature is for another region than this server's.");
   }
   if (exchange.s3.is_transfer() && exchange.parsed.kind != TokenKind::absent && !exchange.token_is_signed) {
     refuse(403, "AccessDenied", "x-amz-rdma-token is not among the signed headers.");
@@ -110,6 +122,10 @@ void admit(Exchange& exchange) {
   if (parsed.kind == TokenKind::malformed && !exchange.declined) refuse(400, "InvalidRDMAToken", parsed.problem);
   exchange.declined = exchange.declined || !can_reach(exchange);
   if (!exchange.declined) exchange.token = parsed.token;
+}
+
+void authorize(const Exchange& exchange) {
+  if (!exchange.is_permitted) refuse(403, "AccessDenied");
 }
 
 std::shared_ptr<Session> session_of(const Exchange& exchange, const std::string& name) {

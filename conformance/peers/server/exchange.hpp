@@ -24,6 +24,7 @@ struct Backend {
   const ServerPolicy policy;
   Mover mover;
   Store store;
+  std::string guest;  // The access key of a user who owns no bucket.
   Sessions sessions;
   Queues queues;
 };
@@ -39,6 +40,9 @@ struct Exchange {
   wire::ParsedMessage message;
   std::string access_key;
   wire::Verification verification = wire::Verification::wrong;
+  std::string region;  // The server's.
+  bool is_for_right_region = false;
+  bool is_permitted = false;  // Its signer, or anyone, may make this request.
   bool token_is_signed = false;
   bool body_hash_is_right = false;
 
@@ -57,6 +61,7 @@ struct Exchange {
 void inspect(Exchange& exchange, const std::vector<wire::Credentials>& known);
 void authenticate(const Exchange& exchange);
 void admit(Exchange& exchange);
+void authorize(const Exchange& exchange);
 /// The steps of spec/ow1.md. A failure is a Refusal with its typed error.
 void admit_ow1(Exchange& exchange);
 bool can_reach(const Exchange& exchange);
@@ -74,6 +79,8 @@ trace::Response get_object(Exchange& exchange);
 // writing.cpp
 /// An object with these bytes, and with the request's metadata.
 Object make_object(const trace::Request& request, trace::Content content);
+/// Refuses a request that lacks the key with which the object or upload was encrypted.
+void require_customer_key(const Exchange& exchange, const Object& object);
 trace::Response put_object(Exchange& exchange);
 trace::Response upload_part(Exchange& exchange);
 

@@ -54,8 +54,8 @@ trace::Response copy_object(Exchange& exchange) {
 trace::Response create_upload(Exchange& exchange) {
   const wire::S3Request& s3 = exchange.s3;
   const std::string checksum = trace::lower(exchange.request.headers.get("x-amz-checksum-algorithm").value_or(""));
-  const std::string id =
-      exchange.backend.store.create_upload(s3, {s3.key, make_object(exchange.request, {}), checksum});
+  const std::string id = exchange.backend.store.create_upload(
+      s3, {s3.key, make_object(exchange.request, {}), checksum, wire::listed_checksum(exchange.request)});
   return document("InitiateMultipartUploadResult",
                   element("Bucket", s3.bucket) + element("Key", s3.key) + element("UploadId", id));
 }
@@ -66,11 +66,16 @@ trace::Response complete_upload(Exchange& exchange) {
   Object& object = upload.object;
   std::string etags;
   std::uint64_t previous = 0;
-  for (const auto& [number, etag] : wire::parse_completion(exchange.request.body)) {
+  for (const auto& [number, etag, checksums] : wire::parse_completion(exchange.request.body)) {
     if (number <= std::exchange(previous, number)) refuse(400, "InvalidPartOrder");
     const auto part = upload.parts.find(number);
     if (part == upload.parts.end() || wire::bare_etag(etag) != wire::bare_etag(part->second.etag)) {
       refuse(400, "InvalidPart");
+    }
+    if (const wire::ChecksumKind* kind = wire::find_checksum(upload.listed_checksum)) {
+      const auto listed = checksums.find(upload.listed_checksum);
+      if (listed == checksums.end()) refuse(400, "InvalidRequest", "The list lacks the checksum of a part.");
+      if (listed->second != wire::checksum(kind->name, part->second.content)) refuse(400, "InvalidPart");
     }
     object.content.append(part->second.content);
     object.parts.push_back(part->second.content.size());
@@ -104,6 +109,19 @@ trace::Response tagging(Exchange& exchange) {
   return {exchange.request.method == "DELETE" ? 204U : 200U};
 }
 
+// Every bucket keeps versions. The only policy that it understands is one that lets anyone read.
+trace::Response bucket_setting(Exchange& exchange) {
+  const wire::S3Request& s3 = exchange.s3;
+  const bool sets = exchange.request.method == "PUT";
+  if (sets && s3.query.contains("versioning")) return {200};
+  if (sets && s3.query.contains("policy")) {
+    exchange.backend.store.make_public(s3.bucket);
+    return {204};
+  }
+  if (sets || !s3.query.contains("location")) refuse(501, "NotImplemented");
+  return document("LocationConstraint", exchange.region == "us-east-1" ? "" : wire::xml_escape(exchange.region));
+}
+
 }  // namespace
 
 trace::Response other_operation(Exchange& exchange) {
@@ -124,6 +142,7 @@ trace::Response other_operation(Exchange& exchange) {
   }
   if (!s3.key.empty() && s3.query.contains("tagging")) return tagging(exchange);
   if (!s3.bucket.empty()) store.require_bucket(s3.bucket);
+  if (!s3.bucket.empty() && s3.key.empty()) return bucket_setting(exchange);
   refuse(501, "NotImplemented");
 }
 

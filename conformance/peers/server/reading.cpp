@@ -44,6 +44,7 @@ std::optional<wire::Span> select(const Exchange& exchange, const Object& object)
 trace::Response get_object(Exchange& exchange) {
   const trace::Headers& asked = exchange.request.headers;
   const Object object = exchange.backend.store.find(exchange.s3);
+  require_customer_key(exchange, object);
   if (!names_etag(asked.get("if-match").value_or("*"), object.etag)) refuse(412, "PreconditionFailed");
   trace::Response response{200, describe(object)};
   if (names_etag(asked.get("if-none-match").value_or(""), object.etag)) return {304, response.headers};

@@ -37,6 +37,7 @@ struct Server::State {
       authenticate(exchange);
       backend.policy.on_request(exchange);
       admit(exchange);
+      authorize(exchange);
       response = dispatch(exchange);
     } catch (const Refusal& refusal) {
       response = refusal.response;
@@ -65,6 +66,11 @@ Server::~Server() = default;
 void Server::add_credentials(wire::Credentials credentials) {
   const std::lock_guard lock(state_->mutex);
   state_->credentials.insert(state_->credentials.begin(), std::move(credentials));
+}
+
+void Server::add_guest(wire::Credentials credentials) {
+  state_->backend.guest = credentials.access_key;
+  add_credentials(std::move(credentials));
 }
 
 trace::Response Server::handle(const trace::Request& request) {

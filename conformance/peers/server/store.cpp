@@ -57,6 +57,16 @@ void Store::require_bucket(const std::string& bucket) {
   bucket_of(bucket);
 }
 
+void Store::make_public(const std::string& bucket) {
+  const std::lock_guard lock(mutex_);
+  bucket_of(bucket).is_public = true;
+}
+
+bool Store::is_public(const std::string& bucket) {
+  const std::lock_guard lock(mutex_);
+  return buckets_.contains(bucket) && buckets_.at(bucket).is_public;
+}
+
 std::map<std::string, Object> Store::list(const std::string& bucket) {
   const std::lock_guard lock(mutex_);
   std::map<std::string, Object> newest;

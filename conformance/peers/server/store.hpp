@@ -24,8 +24,9 @@ struct Object {
 
 struct Upload {
   std::string key;
-  Object object;         // The metadata so far.
-  std::string checksum;  // The kind that every part carries, or empty.
+  Object object;                // The metadata so far.
+  std::string checksum;         // The kind that every part carries, or empty.
+  std::string listed_checksum;  // The kind that its completion lists for each part, or empty.
   std::map<std::uint64_t, Object> parts;
 };
 
@@ -37,6 +38,8 @@ class Store {
   void create_bucket(const std::string& bucket);
   void delete_bucket(const std::string& bucket);
   void require_bucket(const std::string& bucket);
+  void make_public(const std::string& bucket);
+  bool is_public(const std::string& bucket);
   /// The newest version of each key.
   std::map<std::string, Object> list(const std::string& bucket);
 
@@ -57,6 +60,7 @@ class Store {
   struct Bucket {
     std::map<std::string, std::deque<Object>> objects;  // Newest first.
     std::map<std::string, Upload> uploads;
+    bool is_public = false;
   };
   Bucket& bucket_of(const std::string& name);
   Object& object_of(const wire::S3Request& s3);

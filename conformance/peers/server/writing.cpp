@@ -71,12 +71,21 @@ Object make_object(const trace::Request& request, trace::Content content) {
   object.tagging = request.headers.get("x-amz-tagging").value_or("");
   for (const auto& [field, value] : request.headers.fields) {
     const std::string name = trace::lower(field);
-    if (name.starts_with("x-amz-meta-") || name == "content-type" || name == "cache-control" ||
-        name == "content-disposition" || name == "content-language") {
+    const bool protects = name.starts_with("x-amz-server-side-encryption") || name.starts_with("x-amz-object-lock-");
+    if ((protects && !name.ends_with("-customer-key")) || name.starts_with("x-amz-meta-") || name == "content-type" ||
+        name == "cache-control" || name == "content-disposition" || name == "content-language") {
       object.metadata.add(name, value);
     }
   }
   return object;
+}
+
+void require_customer_key(const Exchange& exchange, const Object& object) {
+  const std::string prefix(wire::customer_key_prefix);
+  const auto md5 = object.metadata.get(prefix + "key-md5");
+  const auto key = wire::from_base64(exchange.request.headers.get(prefix + "key").value_or(""));
+  if (md5 && md5 != wire::checksum("md5", trace::Content(key.value_or(""))))
+    refuse(400, "InvalidRequest", "The object is encrypted with a key that the request does not give.");
 }
 
 trace::Response put_object(Exchange& exchange) {
@@ -91,7 +100,9 @@ trace::Response put_object(Exchange& exchange) {
 trace::Response upload_part(Exchange& exchange) {
   Store& objects = exchange.backend.store;
   const trace::Headers& headers = exchange.request.headers;
-  const wire::ChecksumKind* declared = wire::find_checksum(objects.find_upload(exchange.s3).checksum);
+  const Upload upload = objects.find_upload(exchange.s3);
+  require_customer_key(exchange, upload.object);
+  const wire::ChecksumKind* declared = wire::find_checksum(upload.checksum);
   if (exchange.s3.part_number() < 1 || exchange.s3.part_number() > 10000) {
     refuse(400, "InvalidArgument", "Expected a part number from 1 to 10,000.");
   }

@@ -17,6 +17,7 @@
 namespace objwire::trace {
 
 BOOST_DESCRIBE_ENUM(Signing, valid, token_unsigned, wrong, unknown_key, expired, anonymous, superseded)
+BOOST_DESCRIBE_ENUM(Certificate, none, trusted, untrusted)
 BOOST_DESCRIBE_ENUM(Call::Kind, get, put, register_buffer, deregister_buffer, read_batch, open_queue, read_queue,
                     close_queue)
 
@@ -30,13 +31,13 @@ OBJWIRE_SAVE_ALL(Ring::Rest, from, to, ms)
 OBJWIRE_SAVE_ALL(Ring, place, slots, own, entries, answered_ms, bad_tail, end, end_ms, end_awaited, rest, damage)
 OBJWIRE_SAVE_ALL(Window, segments, target, usable, other_family, other_device, before, at_answer, refill, at_end,
                  guard_damage)
-OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, sent, answered, disturbed, window, twin, audit,
-                 ring, look_ups)
+OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, sent, answered, disturbed, window, decoy, twin,
+                 audit, ring, look_ups)
 OBJWIRE_SAVE_ALL(Access, write, remote, source, target, posted, landed, completed, moved, status, refusal,
                  from_exposed_memory, digest)
 OBJWIRE_SAVE_ALL(Registration, region, access, registered, revoked)
 OBJWIRE_SAVE_ALL(Call::Range, offset, length)
-OBJWIRE_SAVE_ALL(Call::Result, outcome, bytes, path, status, message, delivered)
+OBJWIRE_SAVE_ALL(Call::Result, outcome, bytes, path, status, message, delivered, etag, version_id)
 OBJWIRE_SAVE_ALL(Call, step, kind, key, capacity, range, part_number, version_id, headers, checksum, part_size,
                  forbid_fallback, standing, cut_off, registration_refused, too_large, link_down, hidden_buffer, began,
                  ended, result, problem, before, at_return, refill, at_end, guard_damage, audit, objects, reads,
@@ -45,7 +46,8 @@ OBJWIRE_SAVE_ALL(Probe, exchange, write, outside, at_ring, at, harm, succeeded)
 OBJWIRE_SAVE_ALL(Remark, at, text)
 OBJWIRE_SAVE_ALL(PlainFaults, mixes_versions, cut_put_damages, cut_part_damages)
 OBJWIRE_SAVE_ALL(Trace, judge_server, judge_client, has_access_log, is_live, server_ignores_tokens, plain_faults,
-                 declared, served, asked, accesses, registrations, calls, probes, remarks, restarts, ring_faults)
+                 declared, served, asked, accesses, registrations, calls, probes, remarks, restarts, ring_faults,
+                 region, certificate, failed_handshakes)
 
 }  // namespace objwire::trace
 
@@ -64,7 +66,7 @@ OBJWIRE_SAVE_ALL(Access, ca_file, profile, addressing, dialect, token_header, ma
                  own_credentials)
 OBJWIRE_SAVE_ALL(Commands, get, put, timeout)
 // What the verdict, the reports and the filters read.
-OBJWIRE_SAVE_SOME(Vector, id, role, note, rules, mandatory, built_in, slow, disruptive, sizes, forms, step_count)
+OBJWIRE_SAVE_SOME(Vector, id, role, note, rules, mandatory, built_in, slow, disruptive, sizes, forms, step_count, cross)
 
 }  // namespace objwire::vector
 
@@ -76,11 +78,11 @@ BOOST_DESCRIBE_ENUM(Verdict, pass, fail, warn, skip, error)
 OBJWIRE_SAVE_ALL(CaseRecord, trace, skip, unexpected, error, server_hung)
 OBJWIRE_SAVE_ALL(Options, role, launch, endpoint, adapter, commands, bucket, access, fabric, verbs, filters, excludes,
                  known_failures, vector_folders, require, declare, forms, seed, jobs, time_scale, device_memory, slow,
-                 disruptive, reuse_adapters)
+                 disruptive, reuse_adapters, other_nodes, allowed, fail_fast)
 OBJWIRE_SAVE_ALL(OpenLibrary, name, rules)
 // All but the cases, which are judged again.
 OBJWIRE_SAVE_SOME(RunResult, options, client_name, features, forms, notes, seconds, device, stopped, lacking_s3,
-                  libraries, undeclared)
+                  libraries, undeclared, limits)
 
 }  // namespace objwire::run
 

@@ -8,6 +8,7 @@
 
 #include "io/rehearsal.hpp"
 #include "run/decide.hpp"
+#include "steps/vector_file.hpp"
 #include "wire/digest.hpp"
 #include "wire/text.hpp"
 

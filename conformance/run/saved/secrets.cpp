@@ -144,4 +144,10 @@ std::string with_short_masks(std::string text) {
   return text;
 }
 
+std::string shown_command(const std::string& command) {
+  Secrets secrets;
+  secrets.add_from_command(command);
+  return with_short_masks(secrets.masked(command));
+}
+
 }  // namespace objwire::saved

@@ -34,4 +34,7 @@ class Secrets {
 /// Shortens each mask to "[secret]", which is how a live run shows a secret.
 std::string with_short_masks(std::string text);
 
+/// A command as a report shows it, without the passwords and secret keys that it spells out.
+std::string shown_command(const std::string& command);
+
 }  // namespace objwire::saved

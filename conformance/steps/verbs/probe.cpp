@@ -7,7 +7,7 @@ namespace objwire::run {
 namespace {
 
 constexpr std::uint64_t probe_size = 32;
-constexpr std::size_t most_probes = 8;
+constexpr std::size_t most_probes = 32;
 
 struct ProbeStep final : Step {
   enum class Place { start, before, after, ring };

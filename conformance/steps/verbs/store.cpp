@@ -35,7 +35,7 @@ struct StoreStep final : Step {
   }
 
   void store(CaseRunner& runner, const std::string& key) const {
-    trace::Request request{"PUT", wire::make_target(runner.lab().bucket, key), object.headers};
+    trace::Request request{"PUT", wire::make_target(runner.bucket(), key), object.all_headers()};
     std::uint64_t total = 0;
     if (parts.empty()) {
       total = runner.size_of(object.size);
@@ -44,13 +44,15 @@ struct StoreStep final : Step {
         request.headers.set(wire::find_checksum(object.checksum)->header,
                             wire::checksum(object.checksum, request.body));
     } else {
-      runner.upstream().must({"POST", wire::make_target(runner.lab().bucket, key, {{"uploads", ""}}), object.headers},
+      runner.upstream().must({"POST", wire::make_target(runner.bucket(), key, {{"uploads", ""}}), object.all_headers()},
                              label);
       for (std::size_t part = 0; part < parts.size(); ++part) {
         const std::string target = wire::make_target(
-            runner.lab().bucket, key,
+            runner.bucket(), key,
             {{"partNumber", std::to_string(part + 1)}, {"uploadId", runner.upstream().upload(key).id}});
-        runner.upstream().must({"PUT", target, {}, runner.fresh_payload(runner.adjusted(parts[part]))}, label);
+        runner.upstream().must(
+            {"PUT", target, wire::customer_key_of(request.headers), runner.fresh_payload(runner.adjusted(parts[part]))},
+            label);
         total += runner.adjusted(parts[part]);
       }
       request = runner.upstream().completion(key);

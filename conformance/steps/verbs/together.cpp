@@ -33,7 +33,8 @@ struct TogetherStep final : Step {
     std::vector<PendingRequest*> awaited;
     for (const auto& child : children) {
       const auto* request = dynamic_cast<const RequestStep*>(child.get());
-      for (unsigned copy = 0; copy < child->times; ++copy) {
+      const std::uint64_t more = child->times > 1 ? runner.test_case().past(vector::Limit::in_flight) : 0;
+      for (unsigned copy = 0; copy < child->times + more; ++copy) {
         if (request == nullptr) {
           child->run(runner);
           continue;

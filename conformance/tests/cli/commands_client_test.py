@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import ENVIRONMENT, cases, implementation, need, objwire, report, server, wait_until, words_of
+from harness import ENVIRONMENT, cases, implementation, need, objwire, report, rule_states, server, wait_until, words_of
 
 ALL = "{endpoint} {bucket} {key} {file}"
 ODD_KEYS = ["a  b", "it's", 'say "hi"', "$HOME `id` $(id)", "back\\slash\\", "*;&|<>#", "{file}", "two\nlines", "ü%41"]
@@ -71,7 +71,8 @@ class Verdicts(WithFolder):
     def test_a_hidden_failure_is_found_and_can_be_replayed(self):
         words = ["--get", GET, "--put", PUT + " || true", "--command-timeout", "77"]
         done, document = report("test-client", *words, *only("transfer.put", "auth.denied"))
-        self.assertEqual((done.returncode, broken_rules(document)), (1, {"ERR-6"}), done.stdout)
+        self.assertEqual((done.returncode, broken_rules(document)), (1, {"PLC-7"}), done.stdout)
+        self.assertEqual(rule_states(document)["ERR-6"], "broken")
         (failure,) = cases(document, "fail")
         self.assertEqual(shlex.split(failure["replay"])[2:8], words)
         again = subprocess.run(failure["replay"], shell=True, env=ENVIRONMENT, capture_output=True, timeout=300)

@@ -30,10 +30,11 @@ def resign(method, target, headers):
 
 
 @contextlib.contextmanager
-def go_between(url, on_request=None, on_response=None, on_token=None):
+def go_between(url, on_request=None, on_response=None, on_token=None, seen=None):
     """Yields its URL. `on_request` edits the headers; `on_response` returns a new (status, headers, body), or None.
 
-    With `on_token`, a request that has a token is not passed on: that function gets its socket.
+    With `on_token`, a request that has a token is not passed on: that function gets its socket. The method and
+    the target of each request are appended to the list `seen`.
     """
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -43,6 +44,8 @@ def go_between(url, on_request=None, on_response=None, on_token=None):
         def do_GET(self):
             asked = {name.lower(): value for name, value in self.headers.items()}
             body = self.rfile.read(int(asked.get("content-length", 0)))
+            if seen is not None:
+                seen.append((self.command, self.path))
             if on_token and "x-amz-rdma-token" in asked:
                 self.close_connection = True
                 with contextlib.suppress(OSError):

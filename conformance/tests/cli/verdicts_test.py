@@ -19,12 +19,18 @@ class Verdicts(unittest.TestCase):
             with self.subTest(words[0]):
                 done, document = report(*words)
                 self.assertEqual((done.returncode, document["verdict"]), (0, "conformant"), done.stdout)
-                self.assertEqual(document["summary"]["pass"], len(document["cases"]), done.stdout)
+                # The server is one node, and takes a window of any size.
+                reasons = {
+                    "needs a second --endpoint",
+                    "needs a limit to the size of a window, and the server showed none",
+                }
+                others = {case["message"] for case in document["cases"] if case["verdict"] != "pass"}
+                self.assertEqual(others, reasons if words[0] == "test-server" else set(), done.stdout)
                 self.assertEqual(set(document["operations"].values()), {"rdma"})
-                # Every checker says that its rule held. AUTH-4 needs a public bucket, and REG-5 has no checker.
+                # Every checker says that its rule held. REG-5 has no checker.
                 others = {rule: state for rule, state in rule_states(document).items() if state != "held"}
                 if words[0] != "test-pair":
-                    self.assertIn(others, [{"AUTH-4": "no-occasion"}, {"REG-5": "no-evidence"}])
+                    self.assertEqual(others, {"REG-5": "no-evidence"} if words[0] == "test-client" else {})
                 self.assertNotIn("broken", others.values())
 
     def test_declining_everything_is_incomplete(self):

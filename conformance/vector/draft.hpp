@@ -9,11 +9,13 @@
 
 #include "vector/vector.hpp"
 
-namespace objwire::explore {
+namespace objwire::vector {
 
 class Draft {
  public:
-  Draft(vector::Role role, vector::Form form);
+  Draft(Role role, Form form);
+  /// A copy of a vector that has `cross`. The step that it names counts as the last, and new steps go right after it.
+  explicit Draft(const Vector& crossed);
 
   /// Merges a JSON object into the vector's own fields.
   void set(std::string_view fields);
@@ -26,6 +28,10 @@ class Draft {
   void add_fault(std::string_view fault, std::string_view aim = "{}");
   /// Adds a step, such as `wait`, whose value is a label.
   void act_on(std::string_view verb, const std::string& label);
+  /// Adds the nearest earlier `store` once more. Returns false if there is none.
+  bool store_again();
+  /// The key of the step that was added last, as JSON.
+  std::string last_key() const;
   /// Puts the last steps into one `together`.
   void join_last(std::size_t count);
 
@@ -40,7 +46,8 @@ class Draft {
   explicit Draft(Json value);
   Json& edit();
 
-  std::shared_ptr<Json> value_;  // Copies share it until one of them is changed.
+  std::shared_ptr<Json> value_;              // Copies share it until one of them is changed.
+  std::shared_ptr<const Json> later_steps_;  // Null, or those that follow the crossed step.
 };
 
-}  // namespace objwire::explore
+}  // namespace objwire::vector
