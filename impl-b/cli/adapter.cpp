@@ -45,6 +45,14 @@ Json delivered(const std::vector<ReadStatus>& statuses) {
   return {{"delivered", flags}};
 }
 
+/// The answer to a completed `get` or `put`. It leaves out an ETag or a version that the server did not give.
+Json transferred(const Tally& tally, const std::string& etag, const std::string& version_id) {
+  Json answer = {{"path", tally.path()}};
+  if (!etag.empty()) answer["etag"] = etag;
+  if (!version_id.empty()) answer["version_id"] = version_id;
+  return answer;
+}
+
 /// Whether the command waits for a server.
 bool is_call(const Json& command) {
   constexpr std::array names = {"get", "put", "read_batch", "open_queue", "read_queue", "close_queue"};
@@ -141,9 +149,10 @@ class Adapter {
     if (start == MAP_FAILED) throw Failure("cannot map " + path);
     memory_ = {static_cast<char*>(start), size};
 
-    Json capabilities = {"byte_count", "path",    "status",     "range",      "part_number",
-                         "version_id", "headers", "part_size",  "fallback",   "forbid_fallback",
-                         "deadline",   "cancel",  "concurrent", "credentials"};
+    Json capabilities = {"byte_count", "path",       "status",     "range",        "part_number",
+                         "version_id", "headers",    "part_size",  "fallback",     "forbid_fallback",
+                         "deadline",   "cancel",     "concurrent", "credentials",  "region",
+                         "https",      "encryption", "retention",  "reports_etag", "reports_version"};
     if (!paths_.empty()) capabilities.push_back("registration");
     if (paths_.size() > 1) capabilities.push_back("failover");
     // After its time-out a call may still fence a window, close a queue or abort an upload: two at most, of a second
@@ -205,13 +214,16 @@ class Adapter {
     const auto buffer = buffer_of(body);
     if (command.contains("put")) {
       const auto reader = [&](uint64_t offset, uint64_t length) { return buffer.subspan(offset, length); };
-      return {{"path", client->put(call, buffer.size(), reader, body.value("checksum", default_checksum)).path()}};
+      const Stored stored = client->put(call, buffer.size(), reader, body.value("checksum", default_checksum));
+      return transferred(stored, stored.etag, stored.version_id);
     }
     Selection selection{.part_number = body.value("part_number", uint32_t{0})};
     if (body.contains("range")) selection.range = {number(body["range"], "offset"), number(body["range"], "length")};
     if (body.contains("version_id")) selection.version_id = body["version_id"].get<std::string>();
-    const Tally tally = client->get(call, selection, buffer).tally;
-    return {{"bytes", tally.bytes()}, {"path", tally.path()}};
+    const Fetched fetched = client->get(call, selection, buffer);
+    Json answer = transferred(fetched.tally, fetched.etag, fetched.version_id);
+    answer["bytes"] = fetched.tally.bytes();
+    return answer;
   }
 
   std::span<char> buffer_of(const Json& body) const {
@@ -224,16 +236,18 @@ class Adapter {
   std::shared_ptr<Client> client_for(const Json& body) {
     const Json& settings = body.at("client");
     ClientOptions options{.endpoint = settings.at("endpoint"),
-                          .ca_file = ca_file_,
+                          .ca_file = settings.value("ca_file", ca_file_),
                           .fallback = !settings.value("forbid_fallback", false),
                           .extensions = settings.value("extensions", std::set<std::string>()),
                           .allow_dc = settings.value("transport", "dc") == "dc",
                           .allow_rc = settings.value("transport", "rc") == "rc",
                           .patience = timeout_};
     if (!settings.value("part_size", Json()).is_null()) options.part_size = number(settings, "part_size");
-    options.credentials = [this] {
+    options.credentials = [this, region = settings.value("region", "")] {
       const std::lock_guard lock(credentials_mutex_);
-      return credentials_;
+      Credentials credentials = credentials_;
+      if (!region.empty()) credentials.region = region;
+      return credentials;
     };
     const std::lock_guard lock(clients_mutex_);
     auto& client = clients_[options.endpoint];

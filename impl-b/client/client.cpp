@@ -23,6 +23,17 @@ std::string add_checksum(Request& request, std::string_view name, std::span<char
   return value;
 }
 
+std::string version_of(const Headers& headers) { return headers.get("x-amz-version-id").value_or(""); }
+
+/// The headers that give a customer's encryption key (SSE-C).
+Headers customer_key_of(const Headers& headers) {
+  Headers key;
+  for (const auto& [name, value] : headers.fields) {
+    if (lower(name).starts_with("x-amz-server-side-encryption-customer-")) key.add(name, value);
+  }
+  return key;
+}
+
 void check_names(const Call& call) {
   if (call.bucket.empty() || call.bucket.find('/') != call.bucket.npos || call.key.empty())
     throw Failure("a call needs a bucket and a key");
@@ -101,6 +112,7 @@ Fetched Client::get(const Call& call, const Selection& selection, std::span<char
     fetched.tally.add(moved);
     fetched.object_size = place.size;
     fetched.etag = etag;
+    if (done == 0) fetched.version_id = version_of(moved.headers);
     request.headers.set("If-Match", etag);  // SIZE-3
   }
   return fetched;
@@ -118,33 +130,38 @@ Fetched Client::get_part(const Call& call, Request request, std::span<char> buff
     if (head.headers.get("etag") != moved.headers.get("etag")) throw Failure("the object changed while it was read");
     if (head.length != moved.bytes) throw Failure("the server sent only the start of the part");
   }
-  Fetched fetched{.object_size = place.size, .etag = moved.headers.get("etag").value_or("")};
+  Fetched fetched{.object_size = place.size,
+                  .etag = moved.headers.get("etag").value_or(""),
+                  .version_id = version_of(moved.headers)};
   fetched.tally.add(moved);
   return fetched;
 }
 
-Tally Client::put(const Call& call, uint64_t size, const PayloadReader& reader, std::string_view checksum) {
+Stored Client::put(const Call& call, uint64_t size, const PayloadReader& reader, std::string_view checksum) {
   check_names(call);
   const uint64_t piece = mover_.piece_size(call.deadline);
   if (size > piece) return put_parts(call, size, piece, reader, checksum);
   Job job{call.request("PUT"), reader(0, size), call.deadline};
   add_checksum(job.request, checksum, job.window);
+  const Moved moved = mover_.move(job);
   Tally tally;
-  tally.add(mover_.move(job));
-  return tally;
+  tally.add(moved);
+  return {tally, moved.headers.get("etag").value_or(""), version_of(moved.headers)};
 }
 
-Tally Client::put_parts(const Call& call, uint64_t size, uint64_t part_size, const PayloadReader& reader,
-                        std::string_view checksum) {
+Stored Client::put_parts(const Call& call, uint64_t size, uint64_t part_size, const PayloadReader& reader,
+                         std::string_view checksum) {
   if ((size - 1) / part_size >= max_parts)
     throw Failure(fmt::format("{} bytes need more than {} parts of {}", size, max_parts, part_size));
-  // The metadata belongs to the upload's start, and the conditions to its end.
+  // Metadata, encryption and retention belong to the upload's start, and the conditions to its end. A customer's key
+  // also goes on every part and on the end (OPS-4).
+  const Headers customer_key = customer_key_of(call.headers);
   Request create = call.request("POST");
   create.query["uploads"] = "";
   create.headers.remove_prefixed("if-");
   if (checksum != "md5") create.headers.set("x-amz-checksum-algorithm", upper(checksum));
   Request upload{.path = create.path};
-  upload.query["uploadId"] = post(create, "", "/InitiateMultipartUploadResult/UploadId", call.deadline);
+  upload.query["uploadId"] = post(create, "", "/InitiateMultipartUploadResult/UploadId", call.deadline).text;
 
   try {
     Tally tally;
@@ -152,6 +169,7 @@ Tally Client::put_parts(const Call& call, uint64_t size, uint64_t part_size, con
     for (uint64_t number = 1; tally.bytes() < size; ++number) {
       Job job{upload, reader(tally.bytes(), std::min(part_size, size - tally.bytes())), call.deadline};
       job.request.method = "PUT";
+      job.request.headers = customer_key;
       job.request.query["partNumber"] = std::to_string(number);
       const std::string value = add_checksum(job.request, checksum, job.window);
       const Moved moved = mover_.move(job);
@@ -162,12 +180,13 @@ Tally Client::put_parts(const Call& call, uint64_t size, uint64_t part_size, con
     }
     Request complete = upload;
     complete.method = "POST";
+    complete.headers = customer_key;
     for (const char* name : {"if-match", "if-none-match"}) {
       if (const auto value = call.headers.get(name)) complete.headers.add(name, *value);
     }
-    post(complete, "<CompleteMultipartUpload>" + list + "</CompleteMultipartUpload>",
-         "/CompleteMultipartUploadResult/ETag", call.deadline);
-    return tally;
+    const Posted completed = post(complete, "<CompleteMultipartUpload>" + list + "</CompleteMultipartUpload>",
+                                  "/CompleteMultipartUploadResult/ETag", call.deadline);
+    return {tally, completed.text, version_of(completed.headers)};
   } catch (const std::exception&) {
     upload.method = "DELETE";
     try {
@@ -179,14 +198,15 @@ Tally Client::put_parts(const Call& call, uint64_t size, uint64_t part_size, con
   }
 }
 
-/// Returns the text at the XPath `wanted` of the answer. A 200 can hold an error instead.
-std::string Client::post(const Request& request, std::string_view body, const char* wanted, const Deadline& deadline) {
+/// Returns the answer's headers, and its text at the XPath `wanted`. A 200 can hold an error instead.
+Client::Posted Client::post(const Request& request, std::string_view body, const char* wanted,
+                            const Deadline& deadline) {
   const Response response = requester_.send_with_retries(request, body, deadline);
   require_ok(response);
   const std::string document = response.body->text(max_document_bytes);
   const auto texts = xml_select(document, wanted);
   if (texts.empty()) throw Failure(failure_from(response.status, document).what());
-  return texts[0];
+  return {response.headers, texts[0]};
 }
 
 }  // namespace b

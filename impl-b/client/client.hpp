@@ -13,7 +13,7 @@ inline constexpr const char* default_checksum = "crc32c";
 struct Call {
   std::string bucket;
   std::string key;
-  Headers headers;  ///< Conditions and metadata.
+  Headers headers;  ///< Conditions, metadata, tags, encryption and retention.
   Deadline deadline;
 
   Request request(std::string method) const { return {std::move(method), "/" + bucket + "/" + key, {}, headers}; }
@@ -44,6 +44,13 @@ struct Fetched {
   Tally tally;
   uint64_t object_size = 0;
   std::string etag;
+  std::string version_id;  ///< Empty if the server gave none.
+};
+
+/// What a PUT moved, and the object that it made. A text is empty if the server gave none.
+struct Stored : Tally {
+  std::string etag;
+  std::string version_id;
 };
 
 /// Gives `length` bytes of a payload from `offset`, in order. They are only read, and only until the next call.
@@ -58,7 +65,8 @@ class Client {
   /// Reads into the start of `buffer`, and fails if the selected bytes do not fit.
   Fetched get(const Call& call, const Selection& selection, std::span<char> buffer);
   /// Stores `size` bytes, in parts if need be. `checksum` is one of `checksum_names`.
-  Tally put(const Call& call, uint64_t size, const PayloadReader& reader, std::string_view checksum = default_checksum);
+  Stored put(const Call& call, uint64_t size, const PayloadReader& reader,
+             std::string_view checksum = default_checksum);
 
   /// Reads many ranges. One read's failure is only its status. Falls back to ranged GETs, if that is allowed.
   BatchResult read_batch(const BatchCall& call);
@@ -70,10 +78,16 @@ class Client {
   void deregister_buffer(std::span<char> memory) { standing_.remove(memory); }
 
  private:
+  /// The answer to a POST: its headers, and one text from its document.
+  struct Posted {
+    Headers headers;
+    std::string text;
+  };
+
   Fetched get_part(const Call& call, Request request, std::span<char> buffer);
-  Tally put_parts(const Call& call, uint64_t size, uint64_t part_size, const PayloadReader& reader,
-                  std::string_view checksum);
-  std::string post(const Request& request, std::string_view body, const char* wanted, const Deadline& deadline);
+  Stored put_parts(const Call& call, uint64_t size, uint64_t part_size, const PayloadReader& reader,
+                   std::string_view checksum);
+  Posted post(const Request& request, std::string_view body, const char* wanted, const Deadline& deadline);
 
   ClientOptions options_;
   Requester requester_;
