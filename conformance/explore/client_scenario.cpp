@@ -75,7 +75,9 @@ class ClientScenario {
   }
 
   std::string add_payload(std::string_view verb) {
-    const Options split_sizes{"65536", "65537", "131072", "200000", "400000"};
+    Options split_sizes{"65536", "65537", "131072"};
+    // With a client's own smallest part, more parts than these would not fit the pool.
+    if (!is_pooled_) split_sizes.insert(split_sizes.end(), {"200000", "400000"});
     const std::string size = chooser_.pick(fmt::format("{} size", verb), is_split_ ? split_sizes : payload_sizes);
     size_ = std::stoull(size);
     return add(verb, fmt::format(R"({{"size": {}}})", size));

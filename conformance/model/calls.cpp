@@ -116,6 +116,17 @@ bool belongs_on(const View& request, const std::string& header, bool is_first_ra
   }
 }
 
+// A client that takes a date or tags apart may write them again in another way.
+bool has_header(const View& request, const std::string& name, const std::string& value) {
+  constexpr std::size_t to_the_second = std::string_view("2030-01-01T00:00:00").size();
+  const auto sent = request.asked_with(name);
+  if (!sent) return false;
+  if (name == "x-amz-object-lock-retain-until-date") return sent->starts_with(value.substr(0, to_the_second));
+  if (name == "x-amz-tagging")
+    return std::ranges::is_permutation(wire::parse_query("?" + *sent), wire::parse_query("?" + value));
+  return *sent == value;
+}
+
 // A control request that failed can make a call fail too.
 bool had_control_trouble(const Model& model, const CallView& call) {
   const bool needs_rc = model.declares("transport:rc");
@@ -167,14 +178,16 @@ bool is_confirmed(const Model& model, const CallView& call, const View& put) {
 bool is_feasible(const Model& model, const CallView& view) {
   const trace::Call& call = view.call;
   if (!call.result || (!view.is_get() && !view.is_put()) || had_control_trouble(model, view)) return false;
-  if (!model.trace.failed_handshakes.empty() && !call.completed()) return false;
+  if (!call.completed() &&
+      (model.trace.certificate == trace::Certificate::untrusted || !model.trace.refused_connections.empty()))
+    return false;
   if (call.cut_off || call.too_large || call.part_size == 0U) return false;
   // It may have waited behind an operation that the runner was holding.
   const auto was_held = [&](const Access& access) {
     return access.posted < call.ended && call.ended < access.landed && access.landed != trace::never;
   };
   if (call.result->outcome == "timed_out" && std::ranges::any_of(model.trace.accesses, was_held)) return false;
-  if (call.has_small_parts() && view.requests.empty()) return false;
+  if (call.may_be_refused_outright() && view.requests.empty()) return false;
   if (view.is_put()) return true;
   if (call.range && (call.range->length == 0 || call.range->length > call.capacity ||
                      call.range->length > UINT64_MAX - call.range->offset)) {
@@ -215,7 +228,7 @@ std::optional<std::string> omission(const CallView& view, const View& request) {
   const auto range = wire::parse_range(request.asked_with("range").value_or(""));
   const bool first_range = !range || range->first == (call.range ? call.range->offset : 0);
   for (const auto& [name, value] : call.headers.fields) {
-    if (belongs_on(request, name, first_range) && request.asked_with(name) != value) return "the header " + name;
+    if (belongs_on(request, name, first_range) && !has_header(request, name, value)) return "the header " + name;
   }
   if (!request.s3.is_get()) return std::nullopt;
   if (!call.version_id.empty() && request.s3.parameter("versionId") != call.version_id) return "the version id";

@@ -23,6 +23,10 @@ const View* suspect(const Model& model, const View& read) {
   };
   for (const View& view : model.facts.served) {
     if (!may_write(view) || view.s3.key != read.s3.key || view.x.sent > read.x.answered) continue;
+    // A token on the end of an upload moves nothing, so a part that had one is the likelier cause.
+    if (found != nullptr && found->s3.operation == Operation::upload_part &&
+        view.s3.operation == Operation::complete_upload)
+      continue;
     const bool same_upload = found != nullptr && view.s3.operation == Operation::upload_part &&
                              found->s3.operation == Operation::upload_part;
     if (!same_upload || went_badly(view) >= went_badly(*found)) found = &view;
@@ -74,6 +78,12 @@ void audit_completion(const Model& model, Storage& storage, const View& completi
            !fails_for_good(other);
   };
   if (std::ranges::any_of(model.facts.served, goes_otherwise)) return;
+  // A part that was read whole may have replaced the acknowledged one, although its answer was lost.
+  const auto may_have_replaced = [&](const View& part) {
+    return part.s3.operation == Operation::upload_part && part.s3.key == completion.s3.key && !part.x.response &&
+           !read_was_short(model.facts, part);
+  };
+  if (completion.status() == 400 && std::ranges::any_of(model.facts.served, may_have_replaced)) return;
   const View* put = suspect(model, completion);
   if (put == nullptr || put->outcome == Outcome::ignored || model.facts.trace.judge_client) return;
   note_damage(model, storage,

@@ -207,13 +207,16 @@ constexpr Mutant legal_peers_table[] = {
        p.on_request = [](const Call&, Request&) { io::pause_for(short_pause); };
        p.on_release = [](const Call&, Offer&) { io::pause_for(short_pause); };
      }},
-    {"odd-headers-client", "", "", "Sends unknown headers, a Content-Length on a GET, and names in upper case.",
-     nullptr,
+    {"odd-headers-client", "", "",
+     "Sends unknown headers, a Content-Length on a GET, milliseconds, and upper-case names.", nullptr,
      [](ClientPolicy& p) {
        p.on_request = [](const Call&, Request& q) {
          if (has_token(q)) q.headers.add("x-amz-rdma-agent", "cuobj");
          if (q.method == "GET") q.headers.add("Content-Length", "0");
          q.headers.add("X-Padding", std::string(2000, 'x'));
+         const char* retention = "x-amz-object-lock-retain-until-date";
+         if (const auto date = q.headers.get(retention))
+           q.headers.set(retention, date->substr(0, date->size() - 1) + ".000Z");
        };
        p.on_signed = [](const Call&, Request& q) { upper_case_names(q.headers); };
      }},

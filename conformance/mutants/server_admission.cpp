@@ -107,6 +107,14 @@ constexpr Mutant server_admission_table[] = {
          if (wire::token_of(x.request).kind == TokenKind::malformed) refuse(400, "InvalidRDMAToken");
        };
      }},
+    {"parses-token-of-copy", "OPS-2", "transfer.copy-with-bad-token",
+     "Refuses a malformed token on any PUT, even a copy.",
+     [](ServerPolicy& p) {
+       p.on_request = [](Exchange& x) {
+         if (x.request.method == "PUT" && wire::token_of(x.request).kind == TokenKind::malformed)
+           refuse(400, "InvalidRDMAToken");
+       };
+     }},
     {"fails-short-tail", "OPS-1", "transfer.short-tail", "Fails a GET that does not fill its window.",
      [](ServerPolicy& p) {
        p.on_plan = [](Exchange& x, Transfer& t) {

@@ -22,6 +22,10 @@ void misreport_fence(ServerPolicy& p, FenceOutcome truth, FenceOutcome report) {
 }
 
 constexpr Mutant server_extensions_table[] = {
+    {"calls-hello-malformed", "HEL-1", "control.hello", "Answers every control request with the error malformed.",
+     [](ServerPolicy& p) {
+       p.on_request = [](Exchange& x) { x.message = wire::parse_message(Content("no message")); };
+     }},
     {"takes-unsigned-message", "CTL-1", "control.message-unsigned-body",
      "Does not check a control request's body against its hash.",
      [](ServerPolicy& p) {

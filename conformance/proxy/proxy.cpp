@@ -116,21 +116,19 @@ void Proxy::rotate(const wire::Credentials& credentials) {
   rotated_ = credentials;
 }
 
-// The client may give up before the proxy learns why, so a handshake counts as failed until it has succeeded.
-void Proxy::shake_hands(io::Socket& socket) {
-  const trace::Stamp began = lab_.stamp();
-  recorder_.with([&](trace::Trace& trace) { trace.failed_handshakes.push_back(began); });
-  socket.accept_tls(*identity_, lab_.answer_deadline());
-  recorder_.with([&](trace::Trace& trace) { std::erase(trace.failed_handshakes, began); });
-}
-
 void Proxy::serve(io::HttpConnection& connection) {
-  if (identity_) shake_hands(connection.socket());
+  // Some clients check the certificate only after the handshake, so a connection counts as refused until it is used.
+  const trace::Stamp began = lab_.stamp();
+  if (identity_) {
+    recorder_.with([&](trace::Trace& trace) { trace.refused_connections.push_back(began); });
+    connection.socket().accept_tls(*identity_, lab_.answer_deadline());
+  }
   // A token PUT that announces a body may never send one, so it is judged by its head.
   struct Bodiless {
     trace::Request head;
   };
   const auto on_head = [&](const trace::Request& head) {
+    if (identity_) recorder_.with([&](trace::Trace& trace) { std::erase(trace.refused_connections, began); });
     connection.limit_bodies(upstream_.body_limit());
     const bool announces =
         head.headers.has("transfer-encoding") || head.headers.get("content-length").value_or("0") != "0";

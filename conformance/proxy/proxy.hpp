@@ -41,7 +41,6 @@ class Proxy {
     const vector::HttpFault* fault = nullptr;
   };
 
-  void shake_hands(io::Socket& socket);
   void serve(io::HttpConnection& connection);
   ProxiedRequest admit(const trace::Request& request);
   const vector::HttpFault* fault_for(const ProxiedRequest& proxied);

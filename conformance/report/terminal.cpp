@@ -57,7 +57,7 @@ std::string breach_text(const RunResult& run, const Breach& breach, const Report
 }
 
 std::string reasons_text(const RunResult& run, Verdict verdict, std::string_view heading, const Report& report) {
-  constexpr std::size_t most_reasons = 6;
+  constexpr std::size_t most_reasons = 4;
   std::string text;
   std::size_t shown = 0;
   std::size_t other_cases = 0;

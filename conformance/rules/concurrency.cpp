@@ -63,6 +63,11 @@ static Ruling check_con_3(const Model& model, const View& request) {
     return must_leave_right_object(model, request).also_plain(is_plain_fault);
   }
   if (!model.history.contended(request.s3.key, request.x.sent, request.x.answered)) return no_occasion();
+  const auto was_wrong_already = [&](const View* read) {
+    return read->s3.key == request.s3.key && read->x.answered < request.x.sent &&
+           !model.history.contended(read->s3.key, read->x.sent, read->x.answered);
+  };
+  if (std::ranges::any_of(model.storage.wrong_reads, was_wrong_already)) return no_occasion();
   return either(must_deliver(model, request), must_have_its_etag(model, request)).also_plain(is_plain_fault);
 }
 const Checker CON_3({.needs = stored_object, .needs_to_hold = nic_faults, .yields_to = {&ERR_4, &DEC_2, &CON_1}},

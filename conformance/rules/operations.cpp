@@ -84,6 +84,12 @@ static Ruling check_ops_3(const Model& model, const View& request) {
   if (twin->outcome == Outcome::refused) return broken("{}", contrast(request)).shown_at(twin->x.answered);
   if (request.s3.is_get()) return compare_metadata(request, request, *twin);
   if (request.audit == nullptr || twin->audit == nullptr) return no_occasion();
+  const auto came_between = [&](const View& other) {
+    const bool writes = other.x.request.method != "GET" && other.x.request.method != "HEAD";
+    return writes && &other != &request && &other != twin && other.s3.key == request.s3.key &&
+           other.x.answered > std::min(twin->x.sent, request.x.sent) && other.x.sent < request.audit->x.answered;
+  };
+  if (std::ranges::any_of(model.facts.served, came_between)) return no_occasion();
   return compare_metadata(request, *request.audit, *twin->audit);
 }
 const Checker OPS_3({.needs = plain_request, .yields_to = {&SUM_1}}, check_ops_3);
@@ -224,7 +230,8 @@ const Checker SIZE_2({.needs = calls, .needs_to_hold = nic_faults}, check_size_2
 
 static Ruling check_size_3(const Model& model, const CallView& call) {
   const Payload* payload = lookup(model.payloads, call);
-  const bool raced = call.is_get() && call.transfers.size() > 1 &&
+  const auto is_ranged = [](const View* request) { return request->asked_with("range").has_value(); };
+  const bool raced = call.is_get() && call.transfers.size() > 1 && std::ranges::any_of(call.transfers, is_ranged) &&
                      model.history.contended(call.call.key, call.call.began, call.call.ended);
   if (!raced || !call.call.result) return no_occasion();
   if (payload == nullptr) return held_if(!call.call.completed());

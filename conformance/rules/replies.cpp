@@ -158,7 +158,14 @@ static Ruling check_rep_11(const Model& model, const CallView& call) {
   const bool is_in_body = request.s3.operation == Operation::complete_upload;
   const std::string etag =
       is_in_body ? wire::bare_etag(wire::xml_value(request.x.response->body, "ETag")) : request.etag();
-  const std::string version = request.answered_with("x-amz-version-id").value_or("");
+  // The ranges of one GET can come from several versions that have the same bytes.
+  const auto has_reported_version = [&](const View* range) {
+    return range->s3.is_get() && range->etag() == etag &&
+           range->answered_with("x-amz-version-id") == call.call.result->version_id;
+  };
+  const std::string version = std::ranges::any_of(call.transfers, has_reported_version)
+                                  ? call.call.result->version_id
+                                  : request.answered_with("x-amz-version-id").value_or("");
   const auto compare = [&](const char* capability, const char* what, const std::string& given,
                            const std::string& reported) {
     if (!model.declares(capability) || given.empty() || reported == given)

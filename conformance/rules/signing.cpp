@@ -91,14 +91,17 @@ static Ruling check_sec_2(const Model& model, const CallView& call) {
   const trace::Trace& trace = model.trace;
   if (trace.certificate == trace::Certificate::none || !call.call.result) return no_occasion();
   const auto is_during_call = [&](trace::Stamp at) { return call.call.began < at && at < call.call.ended; };
-  const bool refused = std::ranges::any_of(trace.failed_handshakes, is_during_call);
+  const bool refused = std::ranges::any_of(trace.refused_connections, is_during_call);
   if (trace.certificate == trace::Certificate::untrusted) {
     if (call.requests.empty()) return held_if(refused);
     return broken("it sent a request to a server whose certificate is not from the caller's authority")
         .shown_at(call.requests.front()->x.sent);
   }
-  if (!refused || call.call.completed() || call.call.cut_off) return held_if(call.call.completed());
-  return broken("it refused a certificate from the caller's authority, and reported {}", call.report())
+  if (!refused || call.call.cut_off) return held_if(call.call.completed());
+  // A client may also open a spare connection, but it then still sends its token.
+  if (call.call.completed() && std::ranges::any_of(call.requests, &View::has_token)) return no_occasion();
+  return broken("it left a connection unused whose certificate is from the caller's authority, and {}",
+                call.call.completed() ? "sent no token" : "reported " + call.report())
       .shown_at(call.call.ended);
 }
 const Checker SEC_2({.needs = calls}, check_sec_2);

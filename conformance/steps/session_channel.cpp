@@ -267,9 +267,12 @@ Offered discover(Lab& lab) {
   } catch (const io::Error&) {
     return offered;
   }
-  // A server whose Welcome is wrong is still judged on it.
-  if (response.ok() && wire::has_control_type(response)) offered.features.insert("hello");
+  // A server whose answer is wrong is still judged on it. One that has only other versions may say `unsupported`.
   const control::BodyUnion answer = answer_in(response);
+  const control::ErrorT* error = answer.AsError();
+  const bool is_wrong_error =
+      error != nullptr && error->code != control::ErrorCode::unsupported && response.status != 503;
+  if (wire::has_control_type(response) && (response.ok() || is_wrong_error)) offered.features.insert("hello");
   if (answer.AsWelcome() == nullptr) return offered;
   for (const char* feature : wire::known_features) {
     if (wire::offers_feature(*answer.AsWelcome(), feature)) offered.features.insert(feature);

@@ -97,11 +97,13 @@ void follow_up(ServerCase& runner, const TransferStep& step, const PendingReques
   // A twin would sign the headers of a decoy.
   if (exchange.window && !twin && !exchange.decoy) {
     const wire::TokenKind kind = wire::token_of(exchange.request).kind;
-    const bool spoiled = exchange.disturbed || !exchange.window->usable || kind == wire::TokenKind::malformed ||
-                         wire::typed_error_of(*exchange.response) ||
-                         step.token.signing == trace::Signing::token_unsigned;
-    const bool turned_away =
-        !exchange.response->ok() && (step.kind() == PendingRequest::Kind::other_s3 || exchange.response->status != 501);
+    // A request that moves no payload has to succeed whatever its token holds.
+    const bool is_transfer = step.kind() != PendingRequest::Kind::other_s3;
+    const bool has_bad_token =
+        !exchange.window->usable || kind == wire::TokenKind::malformed || wire::typed_error_of(*exchange.response);
+    const bool spoiled =
+        exchange.disturbed || (is_transfer && has_bad_token) || step.token.signing == trace::Signing::token_unsigned;
+    const bool turned_away = !exchange.response->ok() && (!is_transfer || exchange.response->status != 501);
     const bool wanted =
         reads ? turned_away || exchange.window->before->size() <= largest_twin : turned_away && !spoiled;
     if (wanted && exchange.response->status != 503) twin = runner.upstream().twin(exchange, payload);

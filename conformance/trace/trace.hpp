@@ -139,6 +139,10 @@ struct Call {
   bool completed() const { return result && result->outcome == "completed"; }
   /// Whether its part size is one that S3 itself would not take, so that a client may refuse it.
   bool has_small_parts() const { return part_size > 0U && part_size < 5U << 20; }
+  /// Whether that is so, or it has a customer's key, which a client may refuse to send without TLS.
+  bool may_be_refused_outright() const {
+    return has_small_parts() || headers.has("x-amz-server-side-encryption-customer-key");
+  }
 };
 
 /// An access that the runner made under a client's token, as a late packet or a faulty server would.
@@ -189,7 +193,7 @@ struct Trace {
 
   std::string region;  // The one that the client was given, if it is the suite's own server that demands it.
   Certificate certificate = Certificate::none;
-  std::vector<Stamp> failed_handshakes;
+  std::vector<Stamp> refused_connections;  // When each TLS connection began on which the client sent no request.
 };
 
 }  // namespace objwire::trace

@@ -130,7 +130,7 @@ std::vector<Draft> Draft::smaller() const {
   std::vector<Draft> drafts;
   for (std::deque<Json::json_pointer> places(1); !places.empty(); places.pop_front()) {
     for (const auto& [name, value] : whole[places.front()].items()) {
-      if (name == "role" || name == "forms" || name == "as" || name == "needs") continue;
+      if (name == "role" || name == "forms" || name == "as" || name == "needs" || name == "plain") continue;
       const Json::json_pointer place = places.front() / name;
       const bool is_step = places.front() == Json::json_pointer("/steps");
       if (const auto cut = is_step ? without_step(whole, std::stoul(name)) : without(whole, place))

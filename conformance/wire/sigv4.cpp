@@ -103,7 +103,7 @@ std::optional<Authorization> parse_presignature(const trace::Request& request) {
     if (name == "X-Amz-Expires") result.lifetime = std::min(parse_decimal(value).value_or(0), longest_lifetime);
     if (!read_field(result, name.substr(prefix.size()), value)) return std::nullopt;
   }
-  return result.signature.empty() ? std::nullopt : std::optional(result);
+  return result.signature.empty() || result.access_key.empty() ? std::nullopt : std::optional(result);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import os
 import random
 import re
 import subprocess
@@ -25,7 +26,8 @@ def peers_with_rules() -> dict[str, str]:
 def explore(suite: Path, name: str, seconds: float, seed: int) -> list[dict[str, Any]]:
     """The cases that did not pass. A run ends at the first."""
     client = [str(suite), "peer", "client", "--mutant", name]
-    probe = subprocess.run([suite, "exec", "--", *client], stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+    keys = os.environ | {"AWS_ACCESS_KEY_ID": "unused", "AWS_SECRET_ACCESS_KEY": "unused"}
+    probe = subprocess.run([suite, "exec", "--", *client], input=b"", env=keys, capture_output=True, timeout=60)
     peer = ["--launch", f"exec {suite} peer server --mutant {name} --listen 127.0.0.1:{{port}}"]
     if probe.returncode == 0:
         peer = ["--adapter", "exec " + " ".join(client)]

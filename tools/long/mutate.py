@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -89,34 +90,39 @@ def build_with(copy: Path, change: Change, program: Path) -> bool:
     return built
 
 
-def first_finding(suite: Path, program: Path, roles: list[str]) -> str | None:
-    """What the suite holds against the program, or None if it passes with no warning."""
-    peers = {
-        "server": ["--launch", f"exec {program} serve --listen 127.0.0.1:{{port}} --root {{dir}} --no-sync"],
-        "client": ["--adapter", f"exec {program} adapter", "--reuse-adapters"],
-    }
-    for role in roles:
-        report = program.with_suffix(f".{role}.json")
-        promise = ["--declare", "linearizable"] if role == "server" else []
-        command = [str(suite), f"test-{role}", *peers[role], *promise, "--fail-fast", "--json", str(report)]
-        done = subprocess.run([*command, "--max-time", "300"], capture_output=True, text=True, timeout=900)
-        if not report.exists() or report.stat().st_size == 0:
-            return done.stderr.strip().partition("\n")[0]
-        document = json.loads(report.read_text())
-        for verdict in ("fail", "error", "warn"):
-            for case in document["cases"]:
-                if case["verdict"] == verdict:
-                    return f"{verdict} {case['id']}: {case['message']}"
-        if done.returncode != 0:
-            return str(document["headline"])
-    return None
+def judge(suite: Path, program: Path, role: str) -> tuple[str | None, set[str]]:
+    """What the suite first holds against the program, if anything, and the cases that it skipped."""
+    serve = f"exec {program} serve --listen 127.0.0.1:{{port}} --root {{dir}} --no-sync"
+    peer = ["--launch", serve, "--declare", "linearizable"]
+    if role == "client":
+        peer = ["--adapter", f"exec {program} adapter", "--reuse-adapters"]
+    with tempfile.NamedTemporaryFile("r") as report:
+        command = [str(suite), f"test-{role}", *peer, "--fail-fast", "--max-time", "300", "--json", report.name]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        text = report.read()
+    if not text:
+        return done.stderr.strip().partition("\n")[0], set()
+    document = json.loads(text)
+    skipped = {case["id"] for case in document["cases"] if case["verdict"] == "skip"}
+    for case in document["cases"]:
+        if case["verdict"] in ("fail", "error", "warn"):
+            return f"{case['verdict']} {case['id']}: {case['message']}", skipped
+    return document["headline"] if done.returncode != 0 else None, skipped
 
 
-def is_caught(suite: Path, program: Path, change: Change) -> bool:
-    finding = first_finding(suite, program, ROLES[change.path.parent.name])
+def try_change(suite: Path, program: Path, change: Change, usual_skips: dict[str, set[str]]) -> str:
+    """Returns "caught", "survived", or "skips" if the program stays conformant by doing less than it did."""
+    outcome, seen = "survived", ""
+    for role in ROLES[change.path.parent.name]:
+        finding, skipped = judge(suite, program, role)
+        if finding:
+            outcome, seen = "caught", finding
+            break
+        if more := sorted(skipped - usual_skips[role]):
+            outcome, seen = "skips", f"{len(more)} more skipped, such as {more[0]}"
     program.unlink()
-    print(f"caught   {change}\n    {finding[:200]}" if finding else f"SURVIVED {change}", flush=True)
-    return finding is not None
+    print(f"{outcome:8} {change}\n    {seen[:200]}".rstrip(), flush=True)
+    return outcome
 
 
 def main() -> int:
@@ -133,18 +139,22 @@ def main() -> int:
     if arguments.only:
         changes = [change for change in changes if f"{change.path}:{change.line + 1}" in arguments.only]
 
-    trials: list[Future[bool]] = []
+    trials: list[Future[str]] = []
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         copy = Path(folder)
         prepare(copy)
-        if finding := first_finding(arguments.suite, copy / "build/bin/objwire-a", ROLES["protocol"]):
-            sys.exit(f"impl-a does not pass, even without a change: {finding}")
+        usual_skips = {}
+        for role in ROLES["protocol"]:
+            finding, usual_skips[role] = judge(arguments.suite, copy / "build/bin/objwire-a", role)
+            if finding:
+                sys.exit(f"impl-a does not pass, even without a change: {finding}")
         for change in changes:
             program = copy / f"changed-{len(trials)}"
             # A change that does not compile is not counted.
             if len(trials) < arguments.count and build_with(copy, change, program):
-                trials.append(pool.submit(is_caught, arguments.suite, program, change))
-    print(f"{sum(trial.result() for trial in trials)} of {len(trials)} changes were caught, with seed {arguments.seed}")
+                trials.append(pool.submit(try_change, arguments.suite, program, change, usual_skips))
+    counts = Counter(trial.result() for trial in trials)
+    print(f"Of {len(trials)} changes, {counts['caught']} were caught, and {counts['skips']} showed only as more skips.")
     return 0
 
 

@@ -25,6 +25,10 @@ bool has_right_body_hash(const Exchange& exchange) {
   return hash == wire::hex(wire::digest("sha256", exchange.request.body));
 }
 
+bool reads_public_bucket(const Exchange& exchange) {
+  return exchange.s3.is_get() && exchange.backend.store.is_public(exchange.s3.bucket);
+}
+
 bool has_expired(const wire::Token& token) {
   const auto now = std::chrono::duration_cast<io::Milliseconds>(std::chrono::system_clock::now().time_since_epoch());
   return token.expires_at_ms != 0 && token.expires_at_ms <= static_cast<std::uint64_t>(now.count());
@@ -89,10 +93,10 @@ void inspect(Exchange& exchange, const std::vector<wire::Credentials>& known) {
   exchange.verification = wire::verify(request, signer == known.end() ? known.front() : *signer, std::time(nullptr));
   exchange.region = known.back().region;
   // A client asks for a bucket's location in order to learn the region.
-  exchange.is_for_right_region = authorization.region == exchange.region || exchange.s3.query.contains("location");
-  const bool is_owner =
-      exchange.verification == wire::Verification::valid && exchange.access_key != exchange.backend.guest;
-  exchange.is_permitted = is_owner || (exchange.s3.is_get() && exchange.backend.store.is_public(exchange.s3.bucket));
+  exchange.is_for_right_region =
+      authorization.region.empty() || authorization.region == exchange.region || exchange.s3.query.contains("location");
+  const bool is_guest = !exchange.access_key.empty() && exchange.access_key == exchange.backend.guest;
+  exchange.is_permitted = !is_guest || reads_public_bucket(exchange);
   exchange.token_is_signed = authorization.covers(wire::token_header);
   exchange.body_hash_is_right = has_right_body_hash(exchange);
 }
@@ -100,7 +104,7 @@ void inspect(Exchange& exchange, const std::vector<wire::Credentials>& known) {
 void authenticate(const Exchange& exchange) {
   switch (exchange.verification) {
     case wire::Verification::anonymous:
-      if (exchange.s3.is_get() && exchange.is_permitted) break;
+      if (reads_public_bucket(exchange)) break;
       refuse(403, "AccessDenied");
     case wire::Verification::unknown_key: refuse(403, "InvalidAccessKeyId");
     case wire::Verification::wrong: refuse(403, "SignatureDoesNotMatch");

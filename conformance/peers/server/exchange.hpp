@@ -42,7 +42,7 @@ struct Exchange {
   wire::Verification verification = wire::Verification::wrong;
   std::string region;  // The server's.
   bool is_for_right_region = false;
-  bool is_permitted = false;  // Its signer, or anyone, may make this request.
+  bool is_permitted = false;  // Its signer may make this request.
   bool token_is_signed = false;
   bool body_hash_is_right = false;
 

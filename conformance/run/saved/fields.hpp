@@ -47,7 +47,7 @@ OBJWIRE_SAVE_ALL(Remark, at, text)
 OBJWIRE_SAVE_ALL(PlainFaults, mixes_versions, cut_put_damages, cut_part_damages)
 OBJWIRE_SAVE_ALL(Trace, judge_server, judge_client, has_access_log, is_live, server_ignores_tokens, plain_faults,
                  declared, served, asked, accesses, registrations, calls, probes, remarks, restarts, ring_faults,
-                 region, certificate, failed_handshakes)
+                 region, certificate, refused_connections)
 
 }  // namespace objwire::trace
 

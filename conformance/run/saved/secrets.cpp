@@ -90,7 +90,8 @@ void Secrets::add_from_command(const std::string& command) {
   for (std::size_t index = 1; index < words.size(); ++index) {
     const std::string& value = words[index];
     const bool is_literal = !value.starts_with('$') && !value.starts_with("--");
-    if (is_literal && names_secret(words[index - 1])) add(value);
+    // A word that starts with $ uses a variable, and does not set it.
+    if (is_literal && !words[index - 1].starts_with('$') && names_secret(words[index - 1])) add(value);
   }
 }
 

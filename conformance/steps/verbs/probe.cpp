@@ -42,6 +42,8 @@ struct ProbeStep final : Step {
              const wire::Token& token) const {
     const bool outside = at == Place::before || at == Place::after;
     const std::uint64_t length = outside ? 1 : std::min(probe_size, token.size());
+    // Fewer bytes could not be found in the buffer again, and so could not be put back.
+    if (write && !outside && length < probe_size) return;
     const std::int64_t offset = !outside ? 0 : at == Place::before ? -1 : static_cast<std::int64_t>(token.size());
     std::vector<trace::Content> before;
     for (const ClientCase::CallerBuffer& caller : buffers) before.push_back(caller.buffer.snapshot());

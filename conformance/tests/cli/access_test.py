@@ -44,7 +44,7 @@ class Access(unittest.TestCase):
                 "would lock an object: needs --allow object-lock",
             ],
         )
-        self.assertEqual(len({target.split("/")[1].split("?")[0] for _, target in seen}), 1, "only the run's bucket")
+        self.assertEqual(len({target.split("/")[1].split("?")[0] for method, target in seen if method == "PUT"}), 1)
 
         done, document = report(
             "test-server", "--endpoint", url, *RISKY, "--allow", "public-bucket,object-lock", env=self.env

@@ -14,7 +14,7 @@ class Explore(unittest.TestCase):
 
     def test_a_failure_is_shrunk_saved_and_fails_again_as_a_vector(self):
         for role, peer, rule in [
-            ("server", server("commits-short-read"), "ERR-4"),
+            ("server", server("writes-one-byte-too-many"), "PLC-2"),
             ("client", client("drops-range-offset"), "OPS-4"),
         ]:
             with self.subTest(role):
@@ -47,12 +47,31 @@ class Explore(unittest.TestCase):
         scenarios = {
             "client": [
                 [store, {"get": {"if_none_match": "s"}, "faults": [{"set": {"x-amz-rdma-reply": "501"}}]}],
+                [
+                    {"register": {}},
+                    {"put": {"size": 1, "window": {"pooled": True}}, "faults": [{"request": "stall"}]},
+                    {"probe": {"of": "put"}},
+                ],
                 [{"link": {"up": False}}, {"put": {}, "faults": [{"response": "garbage"}]}],
                 [{"put": {}, "faults": [{"response": "stall"}]}, store],
                 [store, {"get": {}, "nic": "refuse-registration", "faults": [{"on": "any", "request": "drop"}]}],
             ],
             "server": [
                 [store, {"put": {}}, {"get": {"window": {"slack": -1}, "token": {"long": True}}}],
+                [
+                    {"request": {"operation": "create", "plain": True}},
+                    {"put": {"part": 1}, "as": "first"},
+                    {"put": {"part": 1}, "nic": "hold"},
+                    {"cancel": "put"},
+                    {"release": "put"},
+                    {"settle": "put"},
+                    {"request": {"operation": "complete", "plain": True}},
+                ],
+                [
+                    {"put": {"headers": {"content-type": "a/b"}, "twin": True}, "background": True},
+                    store,
+                    {"wait": "put"},
+                ],
                 [{"put": {"size": 0, "window": {"address": 0}}}],
                 [{"put": {"size": 1, "window": {"flaw": "short-region"}}}],
             ],
@@ -68,6 +87,22 @@ class Explore(unittest.TestCase):
         for role, peer in [("client", client()), ("server", server())]:
             done, document = report(f"test-{role}", *peer, "--vectors", self.folder, "--filter", "explore.*")
             self.assertEqual(cases(document, "pass"), document["cases"], done.stdout)
+
+    def test_a_wrong_part_is_not_laid_to_the_requests_after_it(self):
+        steps = [
+            {"request": {"operation": "create", "plain": True}},
+            {"put": {"part": 1}},
+            {"request": {"operation": "complete"}},
+            {"together": [{"get": {}}, {"put": {"plain": True}, "times": 3}]},
+        ]
+        vector = {"id": "explore.parts", "role": "server", "rules": ["PLC-5"], "note": "Parts.", "steps": steps}
+        self.folder.mkdir()
+        (self.folder / "parts.json").write_text(json.dumps([vector]))
+        _, document = report(
+            "test-server", *server("stores-wrong-bit"), "--vectors", self.folder, "--filter", "explore.parts"
+        )
+        self.assertLessEqual({"PLC-5"}, {rule for rule, state in rule_states(document).items() if state == "broken"})
+        self.assertNotIn("broken", [rule_states(document)[rule] for rule in ("OPS-2", "CON-3")])
 
     def test_a_peer_that_moves_nothing_by_rdma_is_incomplete(self):
         self.assertEqual(

@@ -62,6 +62,11 @@ class Observed(unittest.TestCase):
         self.assertIn("PLC-7", document["data_loss_rules"], done.stdout)
         self.assertNotIn("not-for-reports", done.stdout + json.dumps(document))
 
+    def test_the_word_after_a_variable_is_no_secret(self):
+        launch = ': "$AWS_SECRET_ACCESS_KEY" an-ordinary-word; ' + server("writes-one-byte-too-many")[1]
+        _, document = report("test-server", "--launch", launch, "--filter", "transfer.get", *TEXT)
+        self.assertIn("an-ordinary-word", document["cases"][0]["replay"])
+
     def test_only_the_bytes_of_a_short_answer_move(self):
         _, document = report("test-client", *client(), "--filter", "range.short-206", *TEXT, "--verbose")
         writes = [line for line in document["cases"][0]["timeline"] if "posts a WRITE" in line]
