@@ -267,7 +267,7 @@ class Grammar {
     if (role == Role::server) {
       command
           ->add_option("--allow", options_.allowed,
-                       "With --endpoint, also run the cases that make a bucket public or lock an object")
+                       "On a store that may be shared, also run the cases that make a bucket public or lock an object")
           ->delimiter(',')
           ->check(one_of({"public-bucket", "object-lock"}));
     }

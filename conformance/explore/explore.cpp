@@ -78,7 +78,7 @@ class Explorer {
   std::vector<std::string> rules_to_cite() const {
     std::vector<std::string> ids{"ERR-1"};
     for (const judge::Rule& rule : judge::rules()) {
-      if (!rule.must && !reported_.contains(&rule)) ids.push_back(rule.id);
+      if (!rule.must && !reported_.contains({&rule, false})) ids.push_back(rule.id);
     }
     return ids;
   }
@@ -97,12 +97,19 @@ class Explorer {
       ++counts_[result.verdict];
       chooser_.learn(choices[index], result);
       add_to_others(result);
-      for (const judge::Finding& finding : result.findings) {
-        if (result.blames() && !has_found_enough() && reported_.insert(finding.rule).second)
-          report(drafts[index], result, *finding.rule);
-      }
       if (result.verdict == Verdict::error && counts_[Verdict::error] <= most_errors_kept)
         keep(drafts[index], result, free_id("error"), {"ERR-1"});
+    }
+    // Failures come first, so that stopping at a warning cannot hide one.
+    for (const bool fails : {true, false}) {
+      for (std::size_t index = 0; index < drafts.size(); ++index) {
+        const CaseResult& result = trials.result(index);
+        for (const judge::Finding& finding : result.findings) {
+          const Breach breach{finding.rule, finding.fails()};
+          if (result.blames() && breach.fails == fails && !has_found_enough() && reported_.insert(breach).second)
+            report(drafts[index], result, breach);
+        }
+      }
     }
   }
 
@@ -116,12 +123,13 @@ class Explorer {
     others_.seconds += result.seconds;
   }
 
-  void report(const Draft& original, const CaseResult& result, const judge::Rule& rule) {
+  void report(const Draft& original, const CaseResult& result, const Breach& breach) {
+    const judge::Rule& rule = *breach.rule;
     const std::string id = free_id(trace::lower(rule.id));
-    const Draft smallest = shrink(session_, original, rule);
+    const Draft smallest = shrink(session_, original, breach);
     for (int tries = 0; tries < most_confirmations && !session_.is_stopping(); ++tries) {
       const Trials again(session_, {smallest}, id, {rule.id});
-      if (breaks(again.result(0), rule)) return keep(smallest, again.result(0), id, {rule.id});
+      if (shows(again.result(0), breach)) return keep(smallest, again.result(0), id, {rule.id});
     }
     notes_.push_back(
         fmt::format("{} was seen once, and not confirmed. It may depend on timing, or on other cases.", id));
@@ -161,7 +169,7 @@ class Explorer {
   std::size_t rounds_ = 0;
   std::size_t generated_ = 0;
   std::map<Verdict, std::size_t> counts_;
-  std::set<const judge::Rule*> reported_;
+  std::set<Breach> reported_;
   std::vector<CaseResult> found_;
   CaseResult others_{.id = "explore.generated", .mandatory = true};
   std::vector<std::string> notes_;

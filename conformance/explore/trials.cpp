@@ -22,14 +22,14 @@ bool is_valid(const Draft& draft, const judge::Rule& rule) {
 }
 
 // The first of the drafts that still breaks the rule.
-std::optional<Draft> first_breaking(run::Session& session, std::vector<Draft> drafts, const judge::Rule& rule,
+std::optional<Draft> first_breaking(run::Session& session, std::vector<Draft> drafts, const Breach& breach,
                                     io::Deadline end) {
   while (!drafts.empty() && io::Clock::now() < end && !session.is_stopping()) {
     const auto last = drafts.begin() + static_cast<std::ptrdiff_t>(std::min(cuts_at_once, drafts.size()));
     const std::vector<Draft> some(drafts.begin(), last);
-    const Trials trials(session, some, "explore.cut", {rule.id});
+    const Trials trials(session, some, "explore.cut", {breach.rule->id});
     for (std::size_t index = 0; index < some.size(); ++index) {
-      if (breaks(trials.result(index), rule)) return some[index];
+      if (shows(trials.result(index), breach)) return some[index];
     }
     drafts.erase(drafts.begin(), last);
   }
@@ -47,15 +47,16 @@ Trials::Trials(run::Session& session, const std::vector<Draft>& drafts, const st
   results_ = session.run(vectors_);
 }
 
-bool breaks(const run::CaseResult& result, const judge::Rule& rule) {
-  return result.blames() && std::ranges::count(result.findings, &rule, &judge::Finding::rule) > 0;
+bool shows(const run::CaseResult& result, const Breach& breach) {
+  const auto is_it = [&](const judge::Finding& finding) { return Breach{finding.rule, finding.fails()} == breach; };
+  return result.blames() && std::ranges::any_of(result.findings, is_it);
 }
 
-Draft shrink(run::Session& session, Draft draft, const judge::Rule& rule) {
+Draft shrink(run::Session& session, Draft draft, const Breach& breach) {
   for (const io::Deadline end = io::after(longest_shrinking);;) {
     std::vector<Draft> cuts = draft.smaller();
-    std::erase_if(cuts, [&](const Draft& cut) { return !is_valid(cut, rule); });
-    const std::optional<Draft> smaller = first_breaking(session, std::move(cuts), rule, end);
+    std::erase_if(cuts, [&](const Draft& cut) { return !is_valid(cut, *breach.rule); });
+    const std::optional<Draft> smaller = first_breaking(session, std::move(cuts), breach, end);
     if (!smaller) return draft;
     draft = *smaller;
   }

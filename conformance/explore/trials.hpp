@@ -1,6 +1,8 @@
 // Runs drafts as cases, and shrinks one that breaks a rule.
 #pragma once
 
+#include <compare>
+
 #include "run/suite.hpp"
 #include "vector/draft.hpp"
 
@@ -23,9 +25,17 @@ class Trials {
   std::vector<run::CaseResult> results_;
 };
 
-bool breaks(const run::CaseResult& result, const judge::Rule& rule);
+/// A MUST that the server also breaks over plain HTTP gives only a warning, so one rule can be broken in two ways.
+struct Breach {
+  const judge::Rule* rule = nullptr;
+  bool fails = false;
 
-/// Cuts the draft down for as long as the rule is still broken, but for half a minute at most.
-Draft shrink(run::Session& session, Draft draft, const judge::Rule& rule);
+  auto operator<=>(const Breach&) const = default;
+};
+
+bool shows(const run::CaseResult& result, const Breach& breach);
+
+/// Cuts the draft down for as long as it still shows the breach, but for half a minute at most.
+Draft shrink(run::Session& session, Draft draft, const Breach& breach);
 
 }  // namespace objwire::explore

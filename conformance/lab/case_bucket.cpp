@@ -11,8 +11,13 @@ namespace objwire::run {
 
 using vector::Bucket;
 
+// A launched program that has the user's own credentials or bucket may be a gateway to a store that others share.
+static bool is_disposable(const Options& options) {
+  return !options.launch.empty() && !options.access.own_credentials && options.bucket.empty();
+}
+
 std::optional<std::string> why_forbidden(const Options& options, Bucket kind) {
-  if (!options.launch.empty() || (kind != Bucket::public_read && kind != Bucket::locked)) return std::nullopt;
+  if (is_disposable(options) || (kind != Bucket::public_read && kind != Bucket::locked)) return std::nullopt;
   const bool is_public = kind == Bucket::public_read;
   const char* permission = is_public ? "public-bucket" : "object-lock";
   if (std::ranges::count(options.allowed, permission) > 0) return std::nullopt;
@@ -26,14 +31,16 @@ CaseBucket::CaseBucket(Lab& lab, Bucket kind) : lab_(lab), kind_(kind), name_(la
   trace::Request creation = lab.bucket_creation(name_);
   if (kind == Bucket::locked) creation.headers.set("x-amz-bucket-object-lock-enabled", "true");
   const io::Shield until_it_is_set_up;
-  const trace::Response response = lab.ask(creation);
-  if (!response.ok()) {
-    throw io::Error(fmt::format("answers a request for {} with {}",
-                                kind == Bucket::locked ? "a bucket with Object Lock" : "a second bucket",
-                                wire::describe_status(response)));
-  }
+  // A request that gets no clear answer may still have made the bucket.
   made_ = true;
   try {
+    const trace::Response response = lab.ask(creation);
+    made_ = response.status / 100 != 4 && response.status != 501;
+    if (!response.ok()) {
+      throw io::Error(fmt::format("answers a request for {} with {}",
+                                  kind == Bucket::locked ? "a bucket with Object Lock" : "a second bucket",
+                                  wire::describe_status(response)));
+    }
     if (kind == Bucket::versioned) {
       configure("versioning", R"(<VersioningConfiguration xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)"
                               "<Status>Enabled</Status></VersioningConfiguration>");
@@ -81,8 +88,7 @@ void CaseBucket::remove() {
     if (response.ok() || response.status == 404) return;
   } catch (const io::Error&) {  // The bucket is left, and the user is told.
   }
-  // A launched server's data goes when the run ends.
-  if (lab_.options.launch.empty()) fmt::print(stderr, "objwire: could not remove the bucket s3://{}/\n", name_);
+  if (!is_disposable(lab_.options)) fmt::print(stderr, "objwire: could not remove the bucket s3://{}/\n", name_);
 }
 
 }  // namespace objwire::run

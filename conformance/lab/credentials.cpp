@@ -81,7 +81,10 @@ wire::Credentials fresh_credentials() { return {trace::upper("OBJWIRE" + random_
 
 std::string without_secrets(const std::string& text, const wire::Credentials& credentials) {
   const std::string safe = wire::replace_all(text, credentials.secret_key, "[secret]");
-  return credentials.session_token.empty() ? safe : wire::replace_all(safe, credentials.session_token, "[secret]");
+  const std::string& token = credentials.session_token;
+  if (token.empty()) return safe;
+  // A presigned URL has the token in its query.
+  return wire::replace_all(wire::replace_all(safe, token, "[secret]"), wire::percent_encode(token), "[secret]");
 }
 
 std::string random_hex(std::size_t bytes) {

@@ -149,6 +149,13 @@ constexpr Mutant server_failures_table[] = {
      [](ServerPolicy& p) { limit_transfers(p, 4, 500, "InternalError"); }},
     {"fails-past-128-channels", "CON-5", "concurrency.more-than-channels", "Answers 500 while 128 other transfers run.",
      [](ServerPolicy& p) { limit_transfers(p, 128, 500, "InternalError"); }},
+    {"crashes-past-256-transfers", "ERR-1", "concurrency.more-than-channels", "Crashes at its 257th transfer.",
+     [](ServerPolicy& p) {
+       const auto started = std::make_shared<std::atomic<int>>();
+       p.on_plan = [=](Exchange&, Transfer&) {
+         if (++*started > 256) std::_Exit(70);
+       };
+     }},
     {"reopens-after-16mib", "CON-3", "concurrency.put-between-chunks",
      "Opens the object again when it has sent 16 MiB of it.",
      [](ServerPolicy& p) {

@@ -68,7 +68,10 @@ Ruling check_wrapping(const trace::Call& call, const View& request) {
 }  // namespace
 
 static Ruling check_ops_1(const Model& model, const View& request) { return must_serve(model, request); }
-const Checker OPS_1({.needs = plain_request, .yields_to = {&TOK_3, &PATH_2, &AUTH_5, &SUM_2, &CON_2, &PATH_1, &CON_5}},
+// Only the emulated NIC can offer a window past a server's size limit without pinning that much memory.
+const Checker OPS_1({.needs = plain_request,
+                     .needs_to_hold = nic_faults,
+                     .yields_to = {&TOK_3, &PATH_2, &AUTH_5, &SUM_2, &CON_2, &PATH_1, &CON_5}},
                     check_ops_1);
 
 static Ruling check_ops_2(const Model& model, const View& request) {

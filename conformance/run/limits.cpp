@@ -87,18 +87,18 @@ std::optional<std::uint64_t> measure_window(Lab& lab) {
 
 std::string_view name(Limit limit) { return vector::limit_names.at(static_cast<std::size_t>(limit)); }
 
-std::map<Limit, std::uint64_t> measure_limits(Lab& lab, const std::set<Limit>& wanted) {
-  std::map<Limit, std::uint64_t> limits;
+void measure_limits(Profile& profile, Lab& lab, const std::set<Limit>& wanted) {
   for (const Limit limit : wanted) {
     const auto measure = limit == Limit::chunk       ? measure_chunk
                          : limit == Limit::in_flight ? measure_in_flight
                                                      : measure_window;
-    if (const auto value = measure(lab)) limits[limit] = *value;
-    if (!lab.server_trouble()) continue;
-    if (lab.options.launch.empty()) break;
+    if (const auto value = measure(lab)) profile.limits[limit] = *value;
+    const auto trouble = lab.server_trouble();
+    if (!trouble) continue;
+    profile.trouble_at_limit = fmt::format("when the suite measured the limit \"{}\", {}", name(limit), *trouble);
+    if (lab.options.launch.empty()) return;
     lab.restart_server();
   }
-  return limits;
 }
 
 }  // namespace objwire::run

@@ -1,17 +1,17 @@
 // Measures what a server has only so much of, so that cases can go just past it.
 #pragma once
 
-#include <map>
 #include <set>
 
-#include "lab/lab.hpp"
+#include "run/plan.hpp"
 
 namespace objwire::run {
 
 /// "chunk", "in-flight" or "window".
 std::string_view name(vector::Limit limit);
 
-/// Needs the emulated NIC, and a server that serves a text token. A limit that did not show is left out.
-std::map<vector::Limit, std::uint64_t> measure_limits(Lab& lab, const std::set<vector::Limit>& wanted);
+/// Needs the emulated NIC, and a server that serves a text token. It fills in `limits`, without any that did
+/// not show, and `trouble_at_limit`.
+void measure_limits(Profile& profile, Lab& lab, const std::set<vector::Limit>& wanted);
 
 }  // namespace objwire::run

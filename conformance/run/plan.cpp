@@ -34,7 +34,10 @@ bool leads_to_match(const std::vector<std::string>& filters, const Vector& vecto
   if (vector.cross.empty()) return false;
   for (const std::string& glob : filters) {
     for (std::size_t end = glob.find('/'); end != std::string::npos; end = glob.find('/', end + 1)) {
-      if (matches({glob.substr(0, end)}, id)) return true;
+      // What follows has to be able to name a fault, such as "2-drop", and not only a size or a form.
+      const std::string next = glob.substr(end + 1, glob.find('/', end + 1) - end - 1);
+      if ((next.ends_with('*') || next.find('-') != std::string::npos) && matches({glob.substr(0, end)}, id))
+        return true;
     }
   }
   return false;

@@ -25,6 +25,7 @@ struct Profile {
   bool splits_only_puts = false;
   bool hides_buffers = false;                     // The client is given files, and not buffers.
   std::map<vector::Limit, std::uint64_t> limits;  // Of the server.
+  std::optional<std::string> trouble_at_limit;    // How the server crashed or hung while one was measured.
   std::vector<std::string> notes;                 // What the user should know about them.
 };
 

@@ -121,10 +121,12 @@ class Suite final : public Session {
     }
     adapters_[0].reset();
     if (!lab_.endpoint) return;
-    // If the server can be started again, the cases will show what the survey's tokens did to it.
+    // If the server can be started again, the cases will show what the survey's first tokens did to it. They need not
+    // go as far past a limit as its measurement did.
     static const vector::Vector first_tokens{.id = "survey", .rules = {"ERR-1"}};
-    const auto trouble = revive_server();
-    if (!trouble || !stopping_) return;
+    auto trouble = revive_server();
+    if (!stopping_) trouble = profile_.trouble_at_limit;
+    if (!trouble) return;
     survey_result_ = {first_tokens.id, &first_tokens, true};
     add_server_trouble(*survey_result_, *trouble);
   }

@@ -88,8 +88,7 @@ void try_tokens(Profile& profile, Lab& lab, const std::set<vector::Limit>& limit
         "(spec/published.md), this suite cannot judge it, and that explains its failures.");
   }
   note_other_responses(profile, trace);
-  if (lab.nic && std::ranges::any_of(facts.served, &judge::View::is_rdma_get))
-    profile.limits = measure_limits(lab, limits);
+  if (lab.nic && std::ranges::any_of(facts.served, &judge::View::is_rdma_get)) measure_limits(profile, lab, limits);
 }
 
 // A client whose RDMA library cannot start would fail every case, under rules that it never had the chance to keep.

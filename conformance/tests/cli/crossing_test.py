@@ -61,6 +61,10 @@ class Crossing(unittest.TestCase):
             self.assertEqual(done.returncode, 2)
             self.assertIn('"cross" must name one get or put', words_of(done))
 
+    def test_a_filter_for_a_form_selects_no_crossing(self):
+        _, document = report("test-client", *client(), "--filter", "*.get/ow1")
+        self.assertEqual(ids(document), ["transfer.get/ow1"])
+
     def test_fail_fast_stops_at_the_first_failure(self):
         words = ["--filter", "transfer.*", "--forms", "text", "--jobs", "1", "--fail-fast"]
         done, document = report("test-server", *server("writes-one-byte-too-many"), *words)
@@ -78,6 +82,12 @@ class Limits(unittest.TestCase):
         ]:
             with self.subTest(peer=peer, vector=vector):
                 self.assertEqual(report("test-server", *server(peer), "--filter", vector)[1]["server_limits"], limits)
+
+    def test_a_crash_while_a_limit_is_measured_is_a_failure(self):
+        words = [*server("crashes-past-256-transfers"), "--filter", "concurrency.more-than-channels"]
+        done, document = report("test-server", *words)
+        self.assertEqual((done.returncode, cases(document, "fail")[0]["id"]), (1, "survey"), done.stdout)
+        self.assertIn('when the suite measured the limit "in-flight"', words_of(done))
 
 
 if __name__ == "__main__":
