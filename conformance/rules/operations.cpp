@@ -166,6 +166,8 @@ static Ruling check_err_3(const Model& model, const View& request) {
   // The server may find one of these before it finds what S3 refuses.
   if (is_spoiled(request) || request.x.signing == Signing::token_unsigned || request.token.kind == TokenKind::long_text)
     return no_occasion();
+  // The bucket or the upload has gone while the window was read, and ORD-3 then forbids a 404.
+  if (request.s3.is_put() && twin->status() == 404 && request.touch()) return no_occasion();
   if (was_turned_away(request) && request.status() != twin->status())
     return broken("{}", contrast(request)).shown_at(twin->x.answered);
   return held_if(was_turned_away(request) || request.outcome == Outcome::declined);

@@ -72,6 +72,11 @@ class Explore(unittest.TestCase):
                     store,
                     {"wait": "put"},
                 ],
+                [
+                    {"request": {"operation": "create", "plain": True}},
+                    {"put": {"part": 1}, "nic": "hold"},
+                    {"request": {"operation": "abort", "plain": True}},
+                ],
                 [{"put": {"size": 0, "window": {"address": 0}}}],
                 [{"put": {"size": 1, "window": {"flaw": "short-region"}}}],
             ],
