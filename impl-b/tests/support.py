@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import os
 import re
 import shutil
@@ -73,11 +74,22 @@ def make_bucket(endpoint, name, *options):
     signed_curl("-X", "PUT", "-H", "Content-Length: 0", *options, f"{endpoint}/{name}")
 
 
-def judge(port, *options):
-    """The suite has to find the server conformant, with no warning."""
-    report = run(sys.argv[2], "test-server", "--endpoint", url(port), *options)
+def judge(port, *options, tolerate=None):
+    """The suite has to find the server conformant, with no warning but in the cases that `tolerate` accepts."""
+    command = [sys.argv[2], "test-server", "--endpoint", url(port), *options]
+    warned = []
+    if tolerate is None:
+        report = run(*command)
+    else:
+        with tempfile.TemporaryDirectory(prefix="objwire-b-") as folder:
+            path = Path(folder) / "report.json"
+            report = run(*command, "--json", path)
+            warned = [case for case in json.loads(path.read_bytes())["cases"] if case["verdict"] == "warn"]
     print(report)
-    assert "WARN" not in report
+    for case in warned:
+        assert tolerate(case), f"unexpected warning: {case}"
+    if not warned:
+        assert "WARN" not in report
 
 
 def reaches_all_nodes(garage):
