@@ -149,7 +149,7 @@ constexpr Mutant server_failures_table[] = {
      [](ServerPolicy& p) { limit_transfers(p, 4, 500, "InternalError"); }},
     {"fails-past-128-channels", "CON-5", "concurrency.more-than-channels", "Answers 500 while 128 other transfers run.",
      [](ServerPolicy& p) { limit_transfers(p, 128, 500, "InternalError"); }},
-    {"crashes-past-256-transfers", "ERR-1", "concurrency.more-than-channels", "Crashes at its 257th transfer.",
+    {"crashes-past-256-transfers", "ERR-1", "errors.hundreds-of-failures", "Crashes at its 257th transfer.",
      [](ServerPolicy& p) {
        const auto started = std::make_shared<std::atomic<int>>();
        p.on_plan = [=](Exchange&, Transfer&) {
