@@ -63,6 +63,13 @@ constexpr Mutant client_settings_table[] = {
          if (wire::classify(q).operation == Operation::upload_part) erase_headers(q.headers, wire::customer_key_prefix);
        };
      }},
+    {"completes-without-condition", "OPS-4", "multipart.condition",
+     "Leaves the caller's condition off the end of an upload.", nullptr,
+     [](ClientPolicy& p) {
+       p.on_request = [](const Call&, Request& q) {
+         if (wire::classify(q).operation == Operation::complete_upload) erase_headers(q.headers, "if-");
+       };
+     }},
     {"reports-empty-etag", "REP-11", "transfer.reported-etag", "Gives no ETag for a transfer by RDMA.", nullptr,
      [](ClientPolicy& p) {
        p.on_answer = [](const CommandT&, AnswerT& a) {

@@ -14,13 +14,15 @@ static void check_fall_1(const Model& model, Rulings& out) {
   for (const CallView& call : model.facts.calls) {
     bool token_request_was_right = false;
     for (const View* request : call.requests) {
+      // The start and the end of an upload never have a token, so they are no fallback. OPS-4 covers them.
+      if (!request->s3.is_transfer()) continue;
       const auto missing = omission(call, *request);
       if (request->has_token()) {
         token_request_was_right = token_request_was_right || !missing;
       } else if (token_request_was_right && missing) {
         out.add(*request, broken("the fallback request lacks {} that the caller gave", *missing).as_symptom());
       } else {
-        out.add(*request, held_if(token_request_was_right && request->s3.is_transfer()));
+        out.add(*request, held_if(token_request_was_right));
       }
     }
   }
