@@ -87,7 +87,7 @@ const Version* version_read_by(const Model& model, const View& read) {
 std::map<const View*, Delivery> find_deliveries(const Model& model) {
   std::map<const View*, Delivery> deliveries;
   for (const View& get : model.facts.served) {
-    if (!get.ok() || !get.s3.is_get()) continue;
+    if (!get.ok() || !get.s3.is_get() || model.history.aborted_by_race(get)) continue;
     if (get.has_token() && (!get.x.window || get.outcome == Outcome::invalid)) continue;
     // If the stored object is itself wrong, a GET that delivers it has done nothing new.
     if (model.storage.wrong_reads.contains(get.twin)) continue;

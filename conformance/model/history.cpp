@@ -138,6 +138,11 @@ bool History::contended(const std::string& key, trace::Stamp from, trace::Stamp 
   });
 }
 
+bool History::aborted_by_race(const View& read) const {
+  return read.x.body_aborted && read.s3.is_get() && !read.by_rdma() &&
+         contended(read.s3.key, read.x.sent, *read.x.body_aborted);
+}
+
 const Version* History::origin(const Content& seen, const Content& expected, const std::string& key,
                                bool same_key) const {
   constexpr std::uint64_t sample_size = 16;

@@ -52,6 +52,9 @@ class History {
 
   /// Whether any write of the key ran at the same time as some part of this period.
   bool contended(const std::string& key, trace::Stamp from, trace::Stamp to, const View* except = nullptr) const;
+  /// Whether the server gave up in the middle of a GET's HTTP body, and the object may have been replaced or deleted
+  /// under it. Once the head has left, closing the connection is the only way in which HTTP can report a failure.
+  bool aborted_by_race(const View& read) const;
   /// A version of `key`, or with `same_key` false of another, that holds the bytes of `seen` where that first differs
   /// from `expected`.
   const Version* origin(const Content& seen, const Content& expected, const std::string& key, bool same_key) const;

@@ -94,6 +94,7 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
   const trace::Request request = recorded(index).request;
   std::optional<trace::Response> response;
   std::optional<std::string> problem;
+  std::optional<trace::Stamp> body_aborted;
   trace::Stamp answered = trace::never;
   const auto on_head = [&](const trace::Response& head) {
     answered = lab_.stamp();
@@ -117,6 +118,7 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
     // The head still shows what the server claimed. A GET's claim is judged by the body that is missing.
     if (wire::carries_token(request)) response = lab_.binding->read_response(error.partial);
     problem = fmt::format("the response's body never ended ({})", error.what());
+    if (!error.timed_out) body_aborted = lab_.stamp();
     if (error.timed_out) hung_ = true;
   } catch (const io::TimedOut&) {
     const std::chrono::duration<double> allowed = specified_time_limit(lab_, request).value_or(lab_.answer_limit());
@@ -133,6 +135,7 @@ std::optional<trace::Response> Upstream::send(std::size_t index, io::HttpConnect
     trace::Exchange& exchange = trace.served[index];
     exchange.response = response;
     exchange.problem = problem;
+    exchange.body_aborted = body_aborted;
     exchange.answered = response ? answered : trace::never;
   });
   return response;

@@ -135,7 +135,8 @@ static Ruling check_ops_6(const Model&, const View& request) {
 }
 const Checker OPS_6({.needs = http}, check_ops_6);
 
-static Ruling check_err_1(const Model&, const View& request) {
+static Ruling check_err_1(const Model& model, const View& request) {
+  if (model.history.aborted_by_race(request)) return no_occasion();
   if (request.x.problem) return broken("{}", *request.x.problem);
   return held_if((request.has_token() || request.reading) && request.x.response);
 }

@@ -42,6 +42,7 @@ struct Exchange {
   Signing signing = Signing::valid;
   std::optional<Response> response;
   std::optional<std::string> problem;  // Why there is no response, if that is the server's doing.
+  std::optional<Stamp> body_aborted;   // When the server closed the connection, if that was during the body.
   Stamp sent = 0;
   Stamp answered = never;  // After the head of the response was read, or before it was written.
   bool disturbed = false;  // The runner injected a fault into it, or into its transfer.

@@ -31,8 +31,8 @@ OBJWIRE_SAVE_ALL(Ring::Rest, from, to, ms)
 OBJWIRE_SAVE_ALL(Ring, place, slots, own, entries, answered_ms, bad_tail, end, end_ms, end_awaited, rest, damage)
 OBJWIRE_SAVE_ALL(Window, segments, target, usable, other_family, other_device, before, at_answer, refill, at_end,
                  guard_damage)
-OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, sent, answered, disturbed, window, decoy, twin,
-                 audit, ring, look_ups)
+OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, body_aborted, sent, answered, disturbed, window,
+                 decoy, twin, audit, ring, look_ups)
 OBJWIRE_SAVE_ALL(Access, write, remote, source, target, posted, landed, completed, moved, status, refusal,
                  from_exposed_memory, digest)
 OBJWIRE_SAVE_ALL(Registration, region, access, registered, revoked)

@@ -123,6 +123,22 @@ TEST_CASE("a fault that the server also has over plain HTTP is labelled, and fai
   CHECK_FALSE(judge(trace).findings.front().fails());
 }
 
+TEST_CASE("a server may abort an HTTP body only if the object changes under it") {
+  trace::Trace trace = correct_get();
+  trace.accesses.clear();
+  trace::Exchange& get = trace.served[1];
+  get.response = {200, {{{"ETag", "e"}, {"x-amz-rdma-reply", "501"}}}, object.slice(0, 500)};
+  get.window->at_answer = poison;
+  get.problem = "the response's body never ended";
+  get.body_aborted = 25;
+  trace.served.push_back(plain_put(Content::payload(3, 1000), 30));
+  CHECK(state_of("ERR-1", trace) == "broken");
+  trace.served.back() = plain_put(Content::payload(3, 1000), 22);
+  CHECK(broken(trace).empty());
+  trace.served[1].body_aborted.reset();  // The body stalled, and the connection stayed open.
+  CHECK(state_of("ERR-1", trace) == "broken");
+}
+
 TEST_CASE("a race in a server that ignores tokens is a matter of plain S3") {
   trace::Trace trace = correct_get();
   trace.accesses.clear();
