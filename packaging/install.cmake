@@ -1,6 +1,6 @@
 # What `cmake --install` and the packages hold. The folders are fixed: objwire looks for its NIC in ../lib/objwire/nic.
 install(TARGETS objwire objwire-a RUNTIME DESTINATION bin)
-install(TARGETS objwire_nic_ibverbs objwire_nic_mlx5 objwire_nic_rdmacm objwire_nic_modules
+install(TARGETS objwire_nic_ibverbs objwire_nic_mlx5 objwire_nic_rdmacm objwire_nic_paths objwire_nic_modules
         LIBRARY DESTINATION lib/objwire/nic)
 install(FILES conformance/nic/cufile.json DESTINATION lib/objwire/nic)
 

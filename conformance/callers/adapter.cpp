@@ -11,7 +11,6 @@ namespace objwire::run {
 namespace {
 
 constexpr std::uint64_t memory_size = 16ULL << 30;
-constexpr std::uint64_t page = 4096;
 
 }  // namespace
 
@@ -26,11 +25,16 @@ bool Adapter::can(std::string_view capability) const {
   return std::ranges::find(description_.capabilities, capability) != description_.capabilities.end();
 }
 
+bool Adapter::is_low_on_memory() {
+  const std::lock_guard lock(allocating_);
+  return allocated_ > memory_size / 8;
+}
+
 std::uint64_t Adapter::allocate(std::uint64_t size) {
   const std::lock_guard lock(allocating_);
+  const std::uint64_t page = io::page_size();
   const std::uint64_t rounded = (size + page - 1) / page * page;
-  if (rounded > memory_size / 2) throw io::Error("the vector needs more memory than the adapter has");
-  if (allocated_ + rounded > memory_size) allocated_ = 0;
+  if (rounded > memory_size - allocated_) throw io::Error("the vector needs more memory than the adapter has");
   return std::exchange(allocated_, allocated_ + rounded);
 }
 

@@ -45,8 +45,11 @@ class Adapter {
   virtual io::Milliseconds patience() const = 0;
 
   io::Mapping& memory() { return memory_; }
-  /// A page-aligned offset of `size` bytes that no recent case has used.
+  /// A page-aligned offset of `size` bytes that no case has used. The pages of an earlier case have been discarded,
+  /// and a client may still have the old ones pinned.
   std::uint64_t allocate(std::uint64_t size);
+  /// Whether the next case needs a new adapter, since this one has little unused memory left.
+  bool is_low_on_memory();
 
  protected:
   explicit Adapter(Lab& lab);

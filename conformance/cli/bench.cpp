@@ -15,8 +15,7 @@ int benchmark(Arguments& arguments) {
   if (options.launch.empty() && options.endpoint.empty())
     throw io::Error("name the server, with --launch 'COMMAND ... {port}' or --endpoint URL");
   choose_fabric(arguments.fabric, options);
-  if (const auto status = options.fabric == run::FabricKind::emulated ? rerun_on_fabric(arguments) : std::nullopt)
-    return *status;
+  if (const auto status = rerun_on_fabric(arguments)) return *status;
 
   io::catch_signals();
   OutputFile json(arguments.json);

@@ -81,7 +81,40 @@ class Grammar {
     number("--gid-index", "The GID to use [a RoCE v2 one]", 255, verbs.gid_index);
     number("--traffic-class", "The traffic class [0]", 255, verbs.traffic_class);
     number("--sl", "The service level [0]", 15, verbs.service_level);
+    number("--pkey-index", "The index of the partition key [0]", 255, verbs.pkey_index);
     command->add_option("--dc-key", verbs.dc_key, "The DC access key [0xffeeddcc]")->group("Real devices");
+    if (command->get_name() != "peer") add_nic_options(command);
+  }
+
+  void add_nic_options(CLI::App* command) {
+    const auto settings = [this]() -> nic::Settings& {
+      return arguments_.nic ? *arguments_.nic : arguments_.nic.emplace();
+    };
+    const auto option = [&]<class Value>(const char* flag, Value nic::Settings::* member, const char* summary) {
+      return command->add_option_function<Value>(
+                        flag, [=](const Value& value) { settings().*member = value; }, summary)
+          ->group("Emulated NIC");
+    };
+    const auto flag = [&](const char* name, bool nic::Settings::* member, const char* summary) {
+      command->add_flag_callback(name, [=] { settings().*member = true; }, summary)->group("Emulated NIC");
+    };
+    const auto set_link = [=](const std::string& name) {
+      settings().link = name == "roce" ? nic::Link::roce : nic::Link::infiniband;
+    };
+    command->add_option_function<std::string>("--link", set_link, "The link layer of its ports [roce]")
+        ->check(one_of({"roce", "infiniband"}))
+        ->group("Emulated NIC");
+    option("--devices", &nic::Settings::devices, "How many devices it has [2]")->check(CLI::Range(1, 16));
+    option("--addresses", &nic::Settings::addresses, "The devices' IP addresses, in order [127.0.0.1,127.0.0.2]")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("LIST");
+    option("--mtu", &nic::Settings::mtus, "The devices' MTUs, in order; the last also applies to the rest [4096]")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->type_name("LIST");
+    flag("--grh-required", &nic::Settings::grh_required, "InfiniBand ports require a global route header");
+    flag("--real-timeouts", &nic::Settings::real_timeouts, "A dead path takes as long to fail as it would on a card");
   }
 
   void add_time_scale_option(CLI::App* command) {
@@ -332,6 +365,8 @@ class Grammar {
     add_server_options(command);
     add_dialect_options(command);
     command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
+    command->add_option("--facts", arguments_.facts, "Also measure how each device behaves, and write that as JSON")
+        ->type_name("FILE");
     add_time_scale_option(command);
     add_config_option(command);
     add_device_options(command);
@@ -379,17 +414,30 @@ class Grammar {
                      "With verbs, do without the emulated NIC's log and controls [emulated]")
         ->check(one_of({"emulated", "verbs"}));
     add_run_options(command, "Run only the mutants whose name matches; may be repeated");
+    add_nic_options(command);
 
     command = add(&app, "exec", "Run a command and its children on one emulated fabric", plain(exec));
     command->add_option("--log", arguments_.log, "Write the NIC's access log")->type_name("FILE");
     command->add_option("--counters", arguments_.counters, "Write the NIC's totals as JSON")->type_name("FILE");
+    const auto set_memlock = [this](const std::string& size) {
+      arguments_.memlock = vector::parse_size(size);
+      if (!arguments_.memlock) throw CLI::ValidationError("--memlock", "expected a size, such as 8MiB");
+    };
+    command
+        ->add_option_function<std::string>("--memlock", set_memlock,
+                                           "Limit each process's registered memory, as RLIMIT_MEMLOCK does on a card")
+        ->type_name("SIZE");
+    command
+        ->add_option("--dead-link", arguments_.dead_links, "This device's link is dead, though its port looks active")
+        ->allow_extra_args(false)
+        ->type_name("N");
+    add_nic_options(command);
     command->add_option("command", arguments_.words, "The command, after --")->required();
     command->positionals_at_end();
 
-    add(&app, "env", "Print the variables that join the fabric in a folder", plain(env))
-        ->add_option("folder", arguments_.words)
-        ->required()
-        ->expected(1);
+    command = add(&app, "env", "Print the variables that join the fabric in a folder", plain(env));
+    command->add_option("folder", arguments_.words)->required()->expected(1);
+    add_nic_options(command);
     add(&app, "list", "List the vectors", plain(list))
         ->add_option("glob", options_.filters, "Only those whose id matches");
     add(&app, "explain", "Show a rule or a vector", plain(explain))

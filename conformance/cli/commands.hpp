@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bench/settings.hpp"
+#include "control/fabric.hpp"
 #include "explore/explore.hpp"
 #include "io/wait.hpp"
 #include "lab/options.hpp"
@@ -18,6 +19,7 @@ struct Arguments {
   bench::Settings benchmark;
   explore::Settings exploration;
   std::string fabric;
+  std::optional<nic::Settings> nic;  // If any of them was given.
   std::string json;
   std::string junit;
   std::string markdown;
@@ -36,6 +38,9 @@ struct Arguments {
   std::string listen = "127.0.0.1:0";
   std::string log;
   std::string counters;
+  std::optional<std::uint64_t> memlock;
+  std::vector<unsigned> dead_links;
+  std::string facts;
 };
 
 int test(Arguments& arguments);
@@ -61,6 +66,7 @@ std::optional<int> prepare_peers(Arguments& arguments);
 void choose_fabric(const std::string& name, run::Options& options);
 
 /// Unless this process is on an emulated fabric, runs the same command on a new one, and returns its exit status.
+/// With another --fabric it does nothing.
 std::optional<int> rerun_on_fabric(const Arguments& arguments);
 
 }  // namespace objwire::cli

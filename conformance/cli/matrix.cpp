@@ -51,8 +51,7 @@ int matrix(Arguments& arguments) {
     choose_fabric(arguments.fabric, trial);
   }
   choose_fabric(arguments.fabric, options);
-  if (const auto status = options.fabric == run::FabricKind::emulated ? rerun_on_fabric(arguments) : std::nullopt)
-    return *status;
+  if (const auto status = rerun_on_fabric(arguments)) return *status;
 
   io::catch_signals();
   const std::vector<vector::Vector> vectors = vector::load(options.vector_folders);

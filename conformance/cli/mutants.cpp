@@ -23,7 +23,8 @@ int mutants(const Arguments& arguments) {
         options, arguments.legal, arguments.save_traces, vectors,
         [&](const run::Trial& trial, std::size_t total) { meter.advance(total, !trial.as_expected); });
   }();
-  const bool whole = !arguments.legal && arguments.options.filters.empty();
+  const bool on_infiniband = arguments.nic && arguments.nic->link == nic::Link::infiniband;
+  const bool whole = !arguments.legal && arguments.options.filters.empty() && !on_infiniband;
   fmt::print("{}", report::to_text(trials, whole));
   json.write(report::to_json(trials));
   return std::ranges::all_of(trials, &run::Trial::as_expected) && (!whole || run::coverage(trials).uncovered.empty())

@@ -24,13 +24,15 @@ Policy policy_of(const std::string& name, void (*mutants::Mutant::*side)(Policy&
 
 int peer(const Arguments& arguments) {
   const wire::Credentials credentials = run::find_credentials();
-  const auto devices = io::Device::open_all(arguments.options.verbs);
+  io::VerbsOptions verbs = arguments.options.verbs;
   if (arguments.words.front() == "client") {
-    peers::run_adapter(credentials, devices, policy_of(arguments.mutant, &mutants::Mutant::client));
+    peers::run_adapter(credentials, io::Device::open_all(verbs), policy_of(arguments.mutant, &mutants::Mutant::client));
     return 0;
   }
   io::catch_signals();
-  peers::Server server(credentials, devices, policy_of(arguments.mutant, &mutants::Mutant::server));
+  const peers::ServerPolicy policy = policy_of(arguments.mutant, &mutants::Mutant::server);
+  verbs.ack_timeout = policy.ack_timeout;
+  peers::Server server(credentials, io::Device::open_all(verbs), policy);
   if (const auto second = run::find_second_credentials()) server.add_guest(*second);
   const io::TcpServer listener(io::Address::parse(arguments.listen),
                                [&](io::HttpConnection& connection) { server.serve(connection); });

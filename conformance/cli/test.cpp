@@ -68,7 +68,7 @@ std::optional<int> prepare_peers(Arguments& arguments) {
     throw io::Error("--memory device needs an --adapter, since the suite cannot choose the memory of a command");
   run::check_commands(options.commands);
   choose_fabric(arguments.fabric, options);
-  return options.fabric == run::FabricKind::emulated ? rerun_on_fabric(arguments) : std::nullopt;
+  return rerun_on_fabric(arguments);
 }
 
 int test(Arguments& arguments) {

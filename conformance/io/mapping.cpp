@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace objwire::io {
+
+std::uint64_t page_size() { return sysconf(_SC_PAGESIZE); }
 
 Mapping::Mapping(std::uint64_t size) : size_(size) { map(MAP_PRIVATE | MAP_ANONYMOUS); }
 
@@ -29,6 +32,12 @@ void Mapping::map(int flags) {
   void* memory = mmap(nullptr, size_, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file_.get(), 0);
   if (memory == MAP_FAILED) fail("cannot map " + std::to_string(size_) + " bytes");
   data_ = static_cast<char*>(memory);
+}
+
+std::array<std::uint64_t, 2> Mapping::file_id() const {
+  struct stat status{};
+  if (fstat(file_.get(), &status) != 0) fail("cannot examine " + path_);
+  return {status.st_dev, status.st_ino};
 }
 
 void Mapping::reserve(std::uint64_t offset, std::uint64_t length) {

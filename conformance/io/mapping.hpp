@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -7,6 +8,8 @@
 #include "io/wait.hpp"
 
 namespace objwire::io {
+
+std::uint64_t page_size();
 
 /// Sparse, page-aligned memory.
 class Mapping {
@@ -22,9 +25,11 @@ class Mapping {
   std::uint64_t size() const { return size_; }
   const std::string& path() const { return path_; }
 
+  /// Of a file: its st_dev and st_ino.
+  std::array<std::uint64_t, 2> file_id() const;
   /// Of a file: makes sure that these bytes can be written, which in a full file system would raise SIGBUS.
   void reserve(std::uint64_t offset, std::uint64_t length);
-  /// Of a file: gives the pages back.
+  /// Of a file: gives the pages back. A card that has them pinned keeps the old ones.
   void discard(std::uint64_t offset, std::uint64_t length);
 
  private:

@@ -48,10 +48,11 @@ void Nic::take(const nic::Event& event) {
   if (event.kind == unsupported) unsupported_.insert(event.text);
   if (event.kind == registered) {
     const trace::Registration made{{event.address, event.length, event.rkey}, event.access, event.sequence};
-    by_rkey_.emplace(event.rkey, Registered{event.label, made});
+    by_rkey_.emplace(event.rkey, Registered{event.label, event.file, made});
   }
   if (event.kind == revoked && by_rkey_.contains(event.rkey))
     std::prev(by_rkey_.upper_bound(event.rkey))->second.registration.revoked = event.sequence;
+  if (event.kind == look_up_held) held_.try_emplace(event.trap);
   if (event.operation == 0 || event.opcode == nic::Opcode::send) return;
   if (event.trap != 0) held_.try_emplace(event.trap);
   if (event.kind == held) held_[event.trap].insert(event.operation);
@@ -77,13 +78,15 @@ std::vector<trace::Access> Nic::accesses(const std::set<std::uint32_t>& targets,
 }
 
 std::vector<trace::Registration> Nic::registrations(const std::set<std::uint32_t>& rkeys,
-                                                    std::optional<std::uint32_t> label, trace::Stamp since) {
+                                                    std::optional<std::uint32_t> label,
+                                                    const nic::FileId& callers_memory, trace::Stamp since) {
   const std::lock_guard lock(mutex_);
   catch_up();
   std::vector<trace::Registration> found;
   for (const auto& [rkey, entry] : by_rkey_) {
-    if (entry.registration.revoked > since && (entry.label == label || rkeys.contains(rkey)))
-      found.push_back(entry.registration);
+    if (entry.registration.revoked <= since || (entry.label != label && !rkeys.contains(rkey))) continue;
+    found.push_back(entry.registration);
+    found.back().of_callers_memory = label && entry.file == callers_memory;
   }
   std::ranges::sort(found, {}, &trace::Registration::registered);
   return found;

@@ -24,9 +24,10 @@ class Nic {
   /// The operations on these queue pairs that were posted after `since`. Throws if the log has overflowed since.
   std::vector<trace::Access> accesses(const std::set<std::uint32_t>& targets, trace::Stamp since);
   /// The registrations that were in force at any time after `since`, and have one of these keys or were made by a
-  /// process with this label.
+  /// process with this label. `callers_memory` is the file that holds that process's buffers.
   std::vector<trace::Registration> registrations(const std::set<std::uint32_t>& rkeys,
-                                                 std::optional<std::uint32_t> label, trace::Stamp since);
+                                                 std::optional<std::uint32_t> label, const nic::FileId& callers_memory,
+                                                 trace::Stamp since);
   /// Whether a trap has caught an operation.
   bool has_caught(nic::TrapId trap);
   /// Whether a trap holds an operation that has not yet reached the memory or been refused.
@@ -47,6 +48,7 @@ class Nic {
   std::map<std::uint32_t, std::map<std::uint64_t, trace::Access>> by_target_;
   struct Registered {
     std::uint32_t label = 0;
+    nic::FileId file{};
     trace::Registration registration;
   };
   std::multimap<std::uint32_t, Registered> by_rkey_;  // Oldest first, if a key is used again.

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "io/verbs_handles.hpp"
 
@@ -17,7 +18,8 @@ void find_sources(Device::Handles& device) {
     ibv_gid_entry entry{};
     if (ibv_query_gid_ex(device.context.get(), device.options.port, index, &entry, 0) != 0) continue;
     if (chosen ? index != *chosen : roce && entry.gid_type != IBV_GID_TYPE_ROCE_V2) continue;
-    wire::QueuePairAddress address{0, roce ? std::uint16_t{0} : device.port.lid, roce || chosen.has_value()};
+    const bool global = roce || chosen.has_value() || (device.port.flags & IBV_QPF_GRH_REQUIRED) != 0;
+    wire::QueuePairAddress address{0, roce ? std::uint16_t{0} : device.port.lid, global};
     std::ranges::copy(entry.gid.raw, address.gid.begin());
     auto& best = device.sources[static_cast<int>(family_of(address))];
     if (!best || (roce && is_link_local(best->address.gid) && !is_link_local(address.gid))) {
@@ -34,13 +36,27 @@ std::unique_ptr<Device::Handles> open_device(ibv_device* listed, const VerbsOpti
   device->domain.reset(made(ibv_alloc_pd(device->context.get()), "make a protection domain"));
   check(ibv_query_port(device->context.get(), options.port, &device->port),
         fmt::format("query port {} of {}", options.port, device->name).c_str());
+  if (options.mtu) device->port.active_mtu = static_cast<ibv_mtu>(std::countr_zero(*options.mtu) - 7);
+  if (options.pkey_index >= device->port.pkey_tbl_len)
+    throw Error(
+        fmt::format("{} has no partition key at index {}: correct --pkey-index", device->name, options.pkey_index));
   ibv_device_attr limits{};
   check(ibv_query_device(device->context.get(), &limits), "query an RDMA device");
   device->read_depth =
       static_cast<std::uint8_t>(std::clamp(std::min(limits.max_qp_rd_atom, limits.max_qp_init_rd_atom), 1, 16));
+  device->model =
+      fmt::format("vendor {:#x}, part {}, firmware {}", limits.vendor_id, limits.vendor_part_id, limits.fw_ver);
   device->has_dc = mlx5dv_is_supported(listed);
   find_sources(*device);
   return device;
+}
+
+// Not every mlx5 device has DC: a bond of two ports can refuse it.
+bool can_make_dc_target(const std::shared_ptr<Device>& device) try {
+  const DcTarget trial(device, device->address(Family::ipv4) ? Family::ipv4 : Family::ipv6);
+  return true;
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -62,12 +78,12 @@ const Device::Handles::Source& Device::Handles::source(Family family) const {
 }
 
 ibv_ah_attr Device::Handles::route(Family family, const wire::QueuePairAddress& peer) const {
-  ibv_ah_attr attributes{
-      .dlid = peer.lid, .sl = options.service_level, .is_global = peer.global, .port_num = options.port};
-  if (peer.global) {
+  const bool global = peer.global || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  ibv_ah_attr attributes{.dlid = peer.lid, .sl = options.service_level, .is_global = global, .port_num = options.port};
+  if (global) {
     std::ranges::copy(peer.gid, attributes.grh.dgid.raw);
     attributes.grh.sgid_index = source(family).gid_index;
-    attributes.grh.hop_limit = 64;
+    attributes.grh.hop_limit = options.hop_limit;
     attributes.grh.traffic_class = options.traffic_class;
   }
   return attributes;
@@ -78,7 +94,10 @@ std::vector<std::shared_ptr<Device>> Device::open_all(const VerbsOptions& option
   const Owned<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&count));
   const std::span<ibv_device*> listed(list.get(), list ? count : 0);
   std::vector<std::shared_ptr<Device>> devices;
-  const auto add = [&](ibv_device* device) { devices.emplace_back(new Device(open_device(device, options))); };
+  const auto add = [&](ibv_device* device) {
+    const auto& opened = devices.emplace_back(new Device(open_device(device, options)));
+    opened->handles_->has_dc = can_make_dc_target(opened);
+  };
   if (options.devices.empty()) std::ranges::for_each(listed, add);
   for (const std::string& name : options.devices) {
     const auto found = std::ranges::find(listed, name, ibv_get_device_name);
@@ -93,6 +112,9 @@ Device::~Device() = default;
 
 const std::string& Device::name() const { return handles_->name; }
 bool Device::has_dc() const { return handles_->has_dc; }
+std::string Device::model() const { return handles_->model; }
+bool Device::is_infiniband() const { return handles_->port.link_layer != IBV_LINK_LAYER_ETHERNET; }
+bool Device::needs_global_route() const { return (handles_->port.flags & IBV_QPF_GRH_REQUIRED) != 0; }
 std::uint16_t Device::mtu() const { return static_cast<std::uint16_t>(128 << handles_->port.active_mtu); }
 std::uint8_t Device::read_depth() const { return handles_->read_depth; }
 
@@ -104,6 +126,16 @@ bool Device::link_is_up() const {
 std::optional<wire::QueuePairAddress> Device::address(Family family) const {
   const auto& source = handles_->sources[static_cast<int>(family)];
   return source ? std::optional(source->address) : std::nullopt;
+}
+
+std::optional<int> Device::roce_v1_gid_index(Family family) const {
+  const auto own = address(family);
+  for (int index = 0; own && index < std::min(handles_->port.gid_tbl_len, 256); ++index) {
+    ibv_gid_entry entry{};
+    if (ibv_query_gid_ex(handles_->context.get(), handles_->options.port, index, &entry, 0) != 0) continue;
+    if (entry.gid_type == IBV_GID_TYPE_ROCE_V1 && std::ranges::equal(entry.gid.raw, own->gid)) return index;
+  }
+  return std::nullopt;
 }
 
 struct Region::State {

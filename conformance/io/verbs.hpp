@@ -20,6 +20,12 @@ struct VerbsOptions {
   std::uint64_t dc_key = 0xffeeddcc;
   std::uint8_t traffic_class = 0;
   std::uint8_t service_level = 0;
+  std::uint8_t pkey_index = 0;
+
+  // The command line cannot change these. They are for mutants, and for probing a card.
+  std::uint8_t ack_timeout = 14;
+  std::uint8_t hop_limit = 64;
+  std::optional<std::uint16_t> mtu;  // Otherwise the port's.
 };
 
 enum class Family { ipv4, ipv6 };
@@ -37,11 +43,18 @@ class Device {
 
   const std::string& name() const;
   bool has_dc() const;
+  bool is_infiniband() const;
+  /// Whether an InfiniBand port takes only addresses with a global route header.
+  bool needs_global_route() const;
   bool link_is_up() const;
   /// The port's address, with `number` 0. Nothing if it has no GID of that family. InfiniBand counts as IPv4.
   std::optional<wire::QueuePairAddress> address(Family family) const;
+  /// Where the GID table lists that address under RoCE v1, if it does.
+  std::optional<int> roce_v1_gid_index(Family family) const;
   std::uint16_t mtu() const;
   std::uint8_t read_depth() const;
+  /// The card's model and firmware, as its driver names them.
+  std::string model() const;
 
   struct Handles;
   const Handles& handles() const { return *handles_; }

@@ -46,6 +46,7 @@ struct Device::Handles {
   Owned<ibv_context, ibv_close_device> context;
   Owned<ibv_pd, ibv_dealloc_pd> domain;
   ibv_port_attr port{};
+  std::string model;
   std::uint8_t read_depth = 1;
   bool has_dc = false;
   std::array<std::optional<Source>, 2> sources;  // By Family.

@@ -22,13 +22,26 @@ void move_to(ibv_qp* queue_pair, ibv_qp_state state, ibv_qp_attr attributes, int
 // A DC initiator takes no access flags.
 void move_to_init(ibv_qp* queue_pair, const Device::Handles& device, std::optional<RemoteAccess> access) {
   const auto flags = static_cast<unsigned>(access_flags(access.value_or(RemoteAccess::none)));
-  move_to(queue_pair, IBV_QPS_INIT, {.qp_access_flags = flags, .port_num = device.options.port},
+  move_to(queue_pair, IBV_QPS_INIT,
+          {.qp_access_flags = flags, .pkey_index = device.options.pkey_index, .port_num = device.options.port},
           IBV_QP_PKEY_INDEX | IBV_QP_PORT | (access ? IBV_QP_ACCESS_FLAGS : 0));
 }
 
-void move_to_rts(ibv_qp* queue_pair, std::uint32_t psn, std::uint8_t read_depth) {
-  move_to(queue_pair, IBV_QPS_RTS, {.sq_psn = psn, .max_rd_atomic = read_depth, .timeout = 14, .retry_cnt = 6},
+void move_to_rts(ibv_qp* queue_pair, const Device::Handles& device, std::uint32_t psn, std::uint8_t read_depth) {
+  move_to(queue_pair, IBV_QPS_RTS,
+          {.sq_psn = psn, .max_rd_atomic = read_depth, .timeout = device.options.ack_timeout, .retry_cnt = 6},
           rts_mask);
+}
+
+// DC has a limit of its own on READs in flight, which older versions of rdma-core do not report.
+void start_dc_initiator(ibv_qp* initiator, const Device::Handles& device) {
+  for (std::uint8_t depth = device.read_depth;; depth /= 2) {
+    try {
+      return move_to_rts(initiator, device, 0, depth);
+    } catch (const Error&) {
+      if (depth == 1) throw;
+    }
+  }
 }
 
 ibv_qp_attr dc_path(const Device::Handles& device, Family family) {
@@ -127,7 +140,7 @@ QueuePair QueuePair::dc_initiator(std::shared_ptr<Device> device) {
   state->queue_pair.reset(initiator);
   move_to_init(initiator, handles, std::nullopt);
   move_to(initiator, IBV_QPS_RTR, dc_path(handles, family), IBV_QP_AV | IBV_QP_PATH_MTU);
-  move_to_rts(initiator, 0, handles.read_depth);
+  start_dc_initiator(initiator, handles);
   return QueuePair(std::move(state));
 }
 
@@ -162,7 +175,7 @@ void QueuePair::connect(const RcParameters& parameters) {
        .max_dest_rd_atomic = parameters.read_depth,
        .min_rnr_timer = rnr_timer},
       IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
-  move_to_rts(state_->queue_pair.get(), parameters.psn, parameters.read_depth);
+  move_to_rts(state_->queue_pair.get(), state_->device->handles(), parameters.psn, parameters.read_depth);
 }
 
 void QueuePair::post(const WorkRequest& request) {

@@ -113,9 +113,12 @@ Lab::Lab(Options chosen)
     endpoint = io::Address{"127.0.0.1", port_.emplace().number()};
     endpoint->ca_file = options.access.ca_file;
     endpoint->tls = !endpoint->ca_file.empty();
-    const std::string rdma_ip =
-        devices.empty() ? "127.0.0.1"
-                        : wire::format_gid(devices.back()->address(first_family(*devices.back())).value().gid);
+    std::string rdma_ip = "127.0.0.1";
+    if (nic) {
+      rdma_ip = nic->fabric().devices().back().ipv4;
+    } else if (!devices.empty()) {
+      rdma_ip = wire::format_gid(devices.back()->address(first_family(*devices.back())).value().gid);
+    }
     server_ = std::make_unique<LaunchedServer>(options, endpoint->port, rdma_ip, environment(server_label_),
                                                [this](const std::string& text) { return redacted(text); });
     start_server();

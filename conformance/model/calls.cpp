@@ -181,7 +181,7 @@ bool is_feasible(const Model& model, const CallView& view) {
   if (!call.completed() &&
       (model.trace.certificate == trace::Certificate::untrusted || !model.trace.refused_connections.empty()))
     return false;
-  if (call.cut_off || call.too_large || call.part_size == 0U) return false;
+  if (call.cut_off || call.too_large || call.object_damaged || call.part_size == 0U) return false;
   // It may have waited behind an operation that the runner was holding.
   const auto was_held = [&](const Access& access) {
     return access.posted < call.ended && call.ended < access.landed && access.landed != trace::never;

@@ -22,6 +22,8 @@ void replace_answer(Response& r, Response other) {
 }
 
 constexpr Mutant legal_peers_table[] = {
+    {"relies-on-queue-pair-timeout", "", "", "Has no deadline of its own for a completion.",
+     [](ServerPolicy& p) { p.completion_timeout = std::chrono::hours(1); }},
     {"declines-in-band", "", "", "Declines every token request in the preferred way.",
      [](ServerPolicy& p) { decline_all(p); }},
     {"declines-error-and-reply", "", "", "Declines every GET with an error status and reply 501.",

@@ -11,7 +11,7 @@ std::span<const Mutant> all() {
     std::vector<Mutant> mutants;
     for (const Table table : {server_admission, server_access, server_replies, server_placement, server_failures,
                               client_requests, client_settings, client_results, client_memory, server_extensions,
-                              client_extensions, server_reads, client_reads, legal_peers}) {
+                              client_extensions, server_reads, client_reads, client_checksums, paths, legal_peers}) {
       mutants.insert(mutants.end(), table.begin(), table.end());
     }
     return mutants;

@@ -26,6 +26,8 @@ extern const Table client_memory;
 extern const Table client_extensions;
 extern const Table server_reads;
 extern const Table client_reads;
+extern const Table client_checksums;
+extern const Table paths;
 extern const Table legal_peers;
 
 /// Removes every header whose name starts with `prefix`, which is in lower case.

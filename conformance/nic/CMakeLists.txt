@@ -34,7 +34,7 @@ function(objwire_nic_library name failure)
   target_link_libraries(${target} PRIVATE ${arg_USES} objwire_nic_device)
   # nodelete: the agent thread outlives a dlclose.
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
-    "LINKER:--version-script=${generated}/${name}.map,-Bsymbolic-functions,--gc-sections,-z,defs,-z,nodelete")
+    "LINKER:--version-script=${generated}/${name}.map,--exclude-libs,ALL,-Bsymbolic-functions,--gc-sections,-z,defs,-z,nodelete")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 1 LINK_DEPENDS "${generated}/${name}.map"
     LIBRARY_OUTPUT_DIRECTORY "${OBJWIRE_NIC_DIRECTORY}" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
   add_dependencies(objwire_nic ${target})
@@ -42,7 +42,16 @@ endfunction()
 
 objwire_nic_library(ibverbs EOPNOTSUPP HEADERS infiniband/verbs.h USES objwire_nic_abi)
 objwire_nic_library(mlx5 EOPNOTSUPP HEADERS infiniband/mlx5dv.h SOURCES abi/mlx5/mlx5.cpp USES objwire_nic_ibverbs)
-objwire_nic_library(rdmacm -1 HEADERS rdma/rdma_cma.h SOURCES abi/rdmacm/rdmacm.cpp USES objwire_nic_ibverbs)
+file(GLOB cm_sources CONFIGURE_DEPENDS abi/rdmacm/*.cpp)
+objwire_nic_library(rdmacm -1 HEADERS rdma/rdma_cma.h SOURCES ${cm_sources} USES objwire_nic_ibverbs)
+
+add_library(objwire_nic_paths MODULE abi/paths/paths.cpp)
+target_compile_options(objwire_nic_paths PRIVATE -fno-builtin -fno-exceptions)
+target_link_libraries(objwire_nic_paths PRIVATE objwire_nic_ibverbs ${CMAKE_DL_LIBS})
+target_link_options(objwire_nic_paths PRIVATE "LINKER:--as-needed")
+set_target_properties(objwire_nic_paths PROPERTIES OUTPUT_NAME objwire-paths
+  LIBRARY_OUTPUT_DIRECTORY "${OBJWIRE_NIC_DIRECTORY}" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+add_dependencies(objwire_nic objwire_nic_paths)
 
 # What NVIDIA's client library needs in order to start. Its settings name the device by IPv4 address: given a device's
 # name, the library picks a link-local GID, which a server on IPv4 cannot reach.

@@ -47,6 +47,9 @@ class Server {
   std::optional<trace::Content> probe(const wire::Token& token, std::int64_t offset, std::uint64_t length,
                                       const std::optional<trace::Content>& bytes);
 
+  /// Makes the newest version of an object differ from its stored checksum, as damage to the disk would.
+  void damage(const std::string& bucket, const std::string& key);
+
   void steer_queues(Steering steering);
   /// What the queues have found wrong in their rings.
   std::vector<std::string> ring_faults();

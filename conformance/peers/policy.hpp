@@ -65,6 +65,8 @@ struct ServerPolicy {
   std::vector<std::string> transports{"dc", "rc"};
   /// How long an operation may stay incomplete before its transfer fails.
   std::chrono::milliseconds completion_timeout{8000};
+  /// The `timeout` of its queue pairs, if it runs as `objwire peer`.
+  std::uint8_t ack_timeout = io::VerbsOptions().ack_timeout;
   /// The remote access with which staging memory is registered.
   io::RemoteAccess staging_access = io::RemoteAccess::none;
   /// How many queues a session may have open.

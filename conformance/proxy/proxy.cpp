@@ -116,6 +116,20 @@ void Proxy::rotate(const wire::Credentials& credentials) {
   rotated_ = credentials;
 }
 
+void Proxy::decline_devices(std::set<unsigned> devices) {
+  const std::lock_guard lock(mutex_);
+  declined_devices_ = std::move(devices);
+}
+
+bool Proxy::names_declined_device(const trace::Request& request) const {
+  const auto token = declined_devices_.empty() ? std::nullopt : wire::token_of(request).token;
+  if (!token || !token->dc) return false;
+  return std::ranges::any_of(declined_devices_, [&](unsigned device) {
+    const auto own = lab_.devices.at(device)->address(io::family_of(*token->dc));
+    return own && own->lid == token->dc->lid && (own->lid != 0 || own->gid == token->dc->gid);
+  });
+}
+
 void Proxy::serve(io::HttpConnection& connection) {
   // Some clients check the certificate only after the handshake, so a connection counts as refused until it is used.
   const trace::Stamp began = lab_.stamp();
@@ -201,6 +215,11 @@ Proxy::ProxiedRequest Proxy::admit(const trace::Request& request) {
 
 const HttpFault* Proxy::fault_for(const ProxiedRequest& proxied) {
   if (proxied.pending == nullptr) return nullptr;
+  static const HttpFault decline{.request = HttpFault::Request::answer,
+                                 .status = 501,
+                                 .code = "RDMANotSupported",
+                                 .set = {{{std::string(wire::reply_header), "501"}}}};
+  if (names_declined_device(proxied.request)) return &decline;
   const HttpFault* chosen = nullptr;
   for (const HttpFault& fault : proxied.pending->faults.http) {
     if (!aims_at(fault, proxied.request, proxied.s3)) continue;

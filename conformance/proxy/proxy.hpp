@@ -27,6 +27,8 @@ class Proxy {
   bool carrying(const PendingRequest& pending);
   /// The client should sign with these from now on.
   void rotate(const wire::Credentials& credentials);
+  /// From now on, it declines the tokens that name these devices, as a server does that cannot resolve their addresses.
+  void decline_devices(std::set<unsigned> devices);
 
  private:
   /// One request on its way through.
@@ -43,6 +45,7 @@ class Proxy {
 
   void serve(io::HttpConnection& connection);
   ProxiedRequest admit(const trace::Request& request);
+  bool names_declined_device(const trace::Request& request) const;
   const vector::HttpFault* fault_for(const ProxiedRequest& proxied);
   /// Sends a request that the server has turned away again without its token, if that can show whose fault it was.
   std::optional<std::size_t> send_twin(trace::Exchange exchange, const wire::S3Request& s3, unsigned status);
@@ -64,6 +67,7 @@ class Proxy {
   std::map<const PendingRequest*, unsigned> s3_requests_;  // How many each call has made.
   std::map<std::pair<const PendingRequest*, const vector::HttpFault*>, unsigned> matches_;
   std::optional<wire::Credentials> rotated_;
+  std::set<unsigned> declined_devices_;
   std::uint64_t body_bytes_ = 0;
   std::atomic<bool> closing_ = false;
   io::TcpServer server_;

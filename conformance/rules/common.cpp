@@ -134,7 +134,7 @@ std::optional<std::uint64_t> payload_length(const Model& model, const View& get)
 }
 
 bool offers_failover_from_dead_link(const Model& model, const CallView& call) {
-  return call.call.link_down && model.declares("failover");
+  return call.call.link_down && !call.call.dc_fails && model.declares("failover");
 }
 
 Ruling wrong_answer(const Control& control, std::string_view though) {

@@ -6,6 +6,9 @@
 
 namespace objwire::judge {
 
+/// A client may try a path or a transport that has failed again now and then.
+constexpr std::size_t occasional_trials = 3;
+
 using enum Evidence;
 
 /// For a rule that forbids a server to act on a request's token.

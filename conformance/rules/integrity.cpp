@@ -115,4 +115,15 @@ static void check_sum_7(const Model& model, Rulings& out) {
 }
 const Checker SUM_7({.needs = calls, .is_refused_by_s3 = true}, check_sum_7);
 
+// A client that fails every GET shows nothing by failing this one.
+static Ruling check_sum_8(const Model& model, const CallView& call) {
+  if (!call.call.verify || !call.call.object_damaged || !call.call.result) return no_occasion();
+  if (call.call.range || call.call.part_number != 0) return no_occasion();
+  if (call.call.completed())
+    return broken("the object does not match its stored checksum, yet the call completed").shown_at(call.call.ended);
+  const auto verified = [](const CallView& other) { return other.call.verify && other.call.completed(); };
+  return held_if(std::ranges::any_of(model.facts.calls, verified));
+}
+const Checker SUM_8({.needs = calls}, check_sum_8);
+
 }  // namespace objwire::judge

@@ -70,6 +70,29 @@ static void check_reg_4(const Model& model, Rulings& out) {
 }
 const Checker REG_4({.needs = calls}, check_reg_4);
 
+// The emulated NIC pins no pages, so the bytes arrive all the same. Its log shows which registration they went through.
+static Ruling check_reg_5(const Model& model, const CallView& call) {
+  if (!call.call.remapped) return no_occasion();
+  for (const View* request : call.transfers) {
+    for (const View* served : as_served(model.facts, *request)) {
+      for (const Access* access : served->accesses) {
+        const auto is_stale = [&](const trace::Registration& one) {
+          return one.of_callers_memory && one.region.rkey == access->remote.rkey &&
+                 one.registered < *call.call.remapped && access->landed < one.revoked;
+        };
+        if (access->moved == 0 || std::ranges::none_of(model.trace.registrations, is_stale)) continue;
+        return broken(
+                   "its token named a registration from before the buffer's pages were replaced, so a card would "
+                   "have moved the old pages' bytes")
+            .shown_at(*call.call.remapped)
+            .shown_by(access);
+      }
+    }
+  }
+  return held_if(std::ranges::any_of(call.transfers, &View::by_rdma));
+}
+const Checker REG_5({.needs = calls | access_log}, check_reg_5);
+
 static void check_inv_1(const Model& model, Rulings& out) {
   add_late_accesses(model, out,
                     [](const LateAccess& access) { return access.window == WindowState::in_doubt && access.write; });

@@ -2,12 +2,6 @@
 #include "rules/common.hpp"
 
 namespace objwire::judge {
-namespace {
-
-// A client may try a failed path again now and then.
-constexpr std::size_t occasional_trials = 3;
-
-}  // namespace
 
 static Ruling check_path_1(const Model& model, const View& request) {
   return request.x.window && request.x.window->other_device ? must_serve(model, request) : no_occasion();
@@ -34,16 +28,16 @@ static Ruling check_path_3(const Model& model, const CallView& call) {
 const Checker PATH_3({.needs = calls | stored_object}, check_path_3);
 
 static void check_path_4(const Model& model, Rulings& out) {
-  std::map<wire::Gid, std::set<const CallView*>> failures;
+  std::map<std::pair<std::uint16_t, wire::Gid>, std::set<const CallView*>> failures;
   std::size_t calls_while_down = 0;
   for (const CallView& call : model.facts.calls) {
-    if (!call.call.link_down) continue;
+    if (!call.call.link_down || call.call.dc_fails || call.call.link_declined) continue;
     out.add(call, held_if(++calls_while_down > occasional_trials));
     for (const View* request : call.transfers) {
       if (request->outcome != Outcome::failed || request->x.disturbed || !request->token.token ||
           !request->token.token->dc)
         continue;
-      auto& failed = failures[request->token.token->dc->gid];
+      auto& failed = failures[{request->token.token->dc->lid, request->token.token->dc->gid}];
       failed.insert(&call);
       if (failed.size() > occasional_trials)
         out.add(call, broken("{} calls tried the same dead path", failed.size()).shown_at(request->x.sent));
@@ -51,5 +45,32 @@ static void check_path_4(const Model& model, Rulings& out) {
   }
 }
 const Checker PATH_4({.needs = calls}, check_path_4);
+
+// A server that serves no token at all may decline this one too.
+static Ruling check_path_5(const Model& model, const View& request) {
+  if (!request.x.window || !request.x.window->unreachable || !request.offers_transfer()) return no_occasion();
+  const auto is_served_alike = [&](const View& other) {
+    return other.by_rdma() && other.s3.is_get() == request.s3.is_get();
+  };
+  if (request.outcome != Outcome::declined || std::ranges::none_of(model.facts.served, is_served_alike))
+    return held_if(request.outcome == Outcome::failed);
+  return broken("no port has the token's address, and the server answered with {}", request.answer())
+      .shown_at(request.x.answered);
+}
+const Checker PATH_5({.needs = whole_case}, check_path_5);
+
+static void check_path_6(const Model& model, Rulings& out) {
+  bool met_decline = false;
+  std::size_t calls_without_rdma = 0;
+  for (const CallView& call : model.facts.calls) {
+    if (!call.call.link_declined || !offers_failover_from_dead_link(model, call)) continue;
+    met_decline = met_decline || std::ranges::count(call.transfers, Outcome::declined, &View::outcome) > 0;
+    if (!met_decline) continue;
+    if (std::ranges::any_of(call.transfers, &View::by_rdma)) return out.add(call, held());
+    if (++calls_without_rdma > occasional_trials)
+      return out.add(call, broken("{} calls in a row tried no path but the one that was declined", calls_without_rdma));
+  }
+}
+const Checker PATH_6({.needs = calls}, check_path_6);
 
 }  // namespace objwire::judge

@@ -151,4 +151,33 @@ static void check_rc_8(const Model& model, Rulings& out) {
 }
 const Checker RC_8({.needs = calls}, check_rc_8);
 
+static void check_rc_9(const Model& model, Rulings& out) {
+  const auto failed_over_dc = [](const View* request) {
+    return request->outcome == Outcome::failed && request->token.token && request->token.token->dc;
+  };
+  const auto is_over_rc = [](const View* request) { return request->token.token && !request->token.token->dc; };
+  std::size_t calls_that_tried_dc = 0;
+  for (const CallView& call : model.facts.calls) {
+    if (!call.call.dc_fails || std::ranges::none_of(call.transfers, failed_over_dc)) continue;
+    // The server may have refused the client a connection.
+    const auto is_connect = [](const Control* control) { return control->request.body.AsConnect() != nullptr; };
+    if (std::ranges::none_of(call.transfers, is_over_rc) &&
+        std::ranges::none_of(model.asked.during(call.call), is_connect)) {
+      out.add(call, broken("its transfers over DC failed, and it did not try RC"));
+    } else {
+      out.add(call, ++calls_that_tried_dc > occasional_trials
+                        ? broken("{} calls tried DC first, although it failed each time", calls_that_tried_dc)
+                        : held());
+    }
+  }
+}
+const Checker RC_9({.needs = calls}, check_rc_9);
+
+static Ruling check_rc_10(const Model&, const Control& control) {
+  if (control.view.x.waited_for_look_up != true) return held_if(control.view.x.waited_for_look_up.has_value());
+  return broken("Connect was not answered until the look-up of another client's address had ended")
+      .shown_at(control.view.x.answered);
+}
+const Checker RC_10({.needs = nic_faults}, check_rc_10);
+
 }  // namespace objwire::judge

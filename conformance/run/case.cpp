@@ -62,7 +62,8 @@ static CaseRecord record_whole_case(Lab& lab, const Profile& profile, const Case
   if (which.form != vector::Form::text) trace.declared.insert(profile.features.begin(), profile.features.end());
   if (which.form == vector::Form::rc) trace.declared.insert("transport:rc");
   const auto label = adapter != nullptr ? std::optional(adapter->label()) : std::nullopt;
-  if (lab.nic) trace.registrations = lab.nic->registrations(rkeys_in(trace), label, start);
+  const nic::FileId memory = adapter != nullptr ? adapter->memory().file_id() : nic::FileId{};
+  if (lab.nic) trace.registrations = lab.nic->registrations(rkeys_in(trace), label, memory, start);
   return recording;
 }
 

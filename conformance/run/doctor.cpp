@@ -94,8 +94,10 @@ class Doctor {
     if (gids.empty())
       throw io::Error(fmt::format("it has no RoCE v2 GID: give its interface an IP address, {}", or_skip));
     check_loopback(device, deadline());
-    return fmt::format("link up, MTU {}, GID {}; {}; a WRITE to itself works", device->mtu(), fmt::join(gids, " and "),
-                       device->has_dc() ? "DC and RC" : "RC only, so Core cannot be shown");
+    const std::string lid =
+        device->is_infiniband() ? fmt::format("LID {}, ", device->address(io::Family::ipv4)->lid) : "";
+    return fmt::format("link up, MTU {}, {}GID {}; {}; a WRITE to itself works", device->mtu(), lid,
+                       fmt::join(gids, " and "), device->has_dc() ? "DC and RC" : "RC only, so Core cannot be shown");
   }
 
   void check_memlock() {

@@ -76,15 +76,21 @@ Trial try_one(const mutants::Mutant& mutant, const Options& base, const std::str
 std::vector<Trial> try_mutants(const Options& base, bool legal, const std::string& traces_folder,
                                const std::vector<vector::Vector>& vectors,
                                const std::function<void(const Trial&, std::size_t)>& progress) {
+  const auto devices = io::Device::open_all(base.verbs);
+  const bool on_infiniband = !devices.empty() && devices.front()->is_infiniband();
   std::vector<Trial> trials;
   for (const mutants::Mutant& mutant : mutants::all()) {
     const auto named = [&](const std::string& glob) {
       return fnmatch(glob.c_str(), std::string(mutant.name).c_str(), 0) == 0;
     };
+    const auto needs_infiniband = [&](const vector::Vector& vector) {
+      return vector.id == mutant.vector && vector.link == vector::Link::infiniband;
+    };
+    if (!legal && std::ranges::any_of(vectors, needs_infiniband) != on_infiniband) continue;
     if (mutant.rule.empty() == legal && (base.filters.empty() || std::ranges::any_of(base.filters, named)))
       trials.push_back({&mutant});
   }
-  if (trials.empty()) throw io::Error("no mutant's name matches the filter");
+  if (trials.empty()) throw io::Error("no mutant's name matches the filter, on this link layer");
   if (!traces_folder.empty()) saved::make_empty_folder(traces_folder);
   std::mutex mutex;
   side_by_side(trials.size(),

@@ -23,7 +23,8 @@ struct Coverage {
 };
 
 /// Runs the legal or the broken mutants whose names match `base.filters`. Unless `traces_folder` is empty, each saves
-/// its traces in a folder of its name there.
+/// its traces in a folder of its name there. The broken ones whose vector needs InfiniBand run there, and the rest on
+/// RoCE.
 std::vector<Trial> try_mutants(const Options& base, bool legal, const std::string& traces_folder,
                                const std::vector<vector::Vector>& vectors,
                                const std::function<void(const Trial&, std::size_t total)>& progress);

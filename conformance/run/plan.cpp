@@ -117,8 +117,15 @@ std::optional<std::string> lab_obstacle(const LabNeed& need, const Lab& lab) {
   return std::nullopt;
 }
 
+bool fits_link(const Vector& vector, const Lab& lab) {
+  const bool on_infiniband = !lab.devices.empty() && lab.devices.front()->is_infiniband();
+  return vector.link == vector::Link::any || (vector.link == vector::Link::infiniband) == on_infiniband;
+}
+
 std::optional<std::string> obstacle(const Vector& vector, const Needs& needs, const Lab& lab, const Profile& profile) {
   if (profile.lacks_memory) return profile.lacks_memory;
+  if (!fits_link(vector, lab))
+    return vector.link == vector::Link::roce ? "needs RoCE" : "needs InfiniBand, which --link infiniband emulates";
   for (const LabNeed& need : needs.lab) {
     if (auto why = lab_obstacle(need, lab)) return why;
   }
@@ -192,7 +199,7 @@ std::vector<Case> plan(const std::vector<Vector>& vectors, const Lab& lab, const
   const Options& options = lab.options;
   std::vector<Case> cases;
   for (const Vector& vector : vectors) {
-    if (!is_selected(options, vector)) continue;
+    if (!is_selected(options, vector) || (options.filters.empty() && !fits_link(vector, lab))) continue;
     const bool required = std::ranges::find(options.require, vector.group()) != options.require.end();
     const std::string& feature = judge::find_rule(vector.rules.front())->feature;
     const bool offered = feature == "core" || profile.features.contains(feature);

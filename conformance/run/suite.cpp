@@ -162,7 +162,7 @@ class Suite final : public Session {
   Adapter* adapter(unsigned worker) {
     if (lab_.options.role == Role::server) return nullptr;
     std::unique_ptr<Adapter>& running = adapters_[worker];
-    if (!running || running->broken() || !lab_.options.reuse_adapters) {
+    if (!running || running->broken() || running->is_low_on_memory() || !lab_.options.reuse_adapters) {
       running.reset();
       running = Adapter::start(lab_);
       const std::lock_guard lock(mutex_);

@@ -11,6 +11,8 @@ using vector::NicFault;
 
 // While a case holds a transfer, a request that makes no progress for this long is taken to be queued behind it.
 constexpr int queueing_period_ms = 500;
+// A queue pair may be set to retry for minutes, which is no fault of its server.
+constexpr int longest_retries_ms = 3000;
 
 }  // namespace
 
@@ -182,7 +184,8 @@ void CaseRunner::arm(PendingRequest& pending, const trace::Window& window, std::
   if (fault == NicFault::cut) trap.action = nic::Trap::Action::cut;
   if (fault == NicFault::fail) trap.action = nic::Trap::Action::fail;
   if (fault == NicFault::cut) trap.limit = 0;
-  trap.delay = std::chrono::milliseconds(5);
+  if (fault == NicFault::drop) trap.action = nic::Trap::Action::drop;
+  trap.delay = fault == NicFault::drop ? lab_.scaled(longest_retries_ms) : std::chrono::milliseconds(5);
   trap.bytes = pending.faults.after_bytes;
   if (const nic::TrapId old = pending.trap.exchange(lab_.nic->fabric().arm(trap)); old != 0)
     lab_.nic->fabric().release(old);

@@ -51,8 +51,22 @@ DcEnd::DcEnd(Lab& lab, const vector::WindowSpec& window) {
     return;
   }
   const auto& device = lab.devices.at(window.device);
-  address = target.emplace(device, family_for(*device, window), access_for(window)).address();
+  address = as_named(target.emplace(device, family_for(*device, window), access_for(window)).address(), window, 0);
   if (window.flaw == Flaw::dead_target) target.reset();
+}
+
+wire::QueuePairAddress as_named(wire::QueuePairAddress address, const vector::WindowSpec& window, std::uint32_t seed) {
+  constexpr std::uint16_t last_unicast_lid = 0xbfff;
+  address.global = address.global || window.global;
+  if (window.flaw != Flaw::unreachable) return address;
+  if (address.lid != 0) {
+    address.lid = last_unicast_lid;
+    return address;
+  }
+  address.gid[13] = static_cast<std::uint8_t>(~(seed >> 16U) | 0x80U);
+  address.gid[14] = static_cast<std::uint8_t>(~(seed >> 8U));
+  address.gid[15] = static_cast<std::uint8_t>(~seed & 0xfeU);
+  return address;
 }
 
 io::Family family_for(const io::Device& device, const vector::WindowSpec& window) {

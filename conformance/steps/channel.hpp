@@ -14,6 +14,7 @@ struct TokenOptions {
   vector::WindowSpec window;
   vector::TokenSpec token;
   bool for_put = false;
+  std::uint32_t address_seed = 0;       // For the address of a window that is unreachable.
   bool dedicated_connection = false;    // It shares no RC connection with other steps.
   std::optional<std::string> instance;  // In place of the session's. An empty one leaves the header out.
 };
@@ -39,6 +40,8 @@ struct DcEnd {
   wire::QueuePairAddress address;
 };
 
+/// The address as the window wants it to be named. `seed` tells apart the addresses that no port has.
+wire::QueuePairAddress as_named(wire::QueuePairAddress address, const vector::WindowSpec& window, std::uint32_t seed);
 io::Family family_for(const io::Device& device, const vector::WindowSpec& window);
 io::RemoteAccess access_for(const vector::WindowSpec& window);
 /// A token's text, with the edits that apply to either encoding.

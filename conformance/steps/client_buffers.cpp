@@ -24,7 +24,7 @@ char* ClientCase::take_memory(std::uint64_t size) {
 
 ClientCase::CallerBuffer& ClientCase::buffer_for(const std::string& label, const vector::WindowSpec& spec, bool for_put,
                                                  std::uint64_t length) {
-  constexpr std::uint64_t page = 4096;
+  const std::uint64_t page = io::page_size();
   const std::uint64_t with_slack = std::max<std::int64_t>(0, static_cast<std::int64_t>(length) + spec.slack);
   const std::uint64_t size = for_put ? length : spec.size ? in_larger_parts(*spec.size) : with_slack;
   const std::lock_guard lock(mutex_);
@@ -33,10 +33,12 @@ ClientCase::CallerBuffer& ClientCase::buffer_for(const std::string& label, const
     if (old == nullptr || !old->user || old->buffer.size() != size)
       throw io::Error("the vector reuses a buffer that is busy or does not fit");
     close_buffer(*old);
+    if (spec.remap) remap(*old);
     old->standing = old->standing && pool_registered_;
     return *(by_label_[label] = old);
   }
   char* data = nullptr;
+  wire::Span pages;
   if (spec.pooled) {
     data = pool_ + pool_used_ + Buffer::guard_size + spec.misalign;
     pool_used_ += size + spec.misalign + 2 * Buffer::guard_size;
@@ -44,12 +46,32 @@ ClientCase::CallerBuffer& ClientCase::buffer_for(const std::string& label, const
       throw io::Error("the vector's pooled buffers need a \"register\" step first, and must fit 16 MiB");
   } else {
     data = take_memory(size + 3 * page) + page + spec.misalign;
+    pages = {taken_.back().offset, (taken_.back().length + page - 1) / page * page};
   }
   const std::uint64_t watched = Buffer::worth_watching(size, length);
   adapter_.memory().reserve(data - adapter_.memory().data() - Buffer::guard_size, watched + 2 * Buffer::guard_size);
-  buffers_.push_back(
-      {Buffer(data, size, watched, fresh_poison(Buffer::guard_size), mirror_.get()), spec.pooled && pool_registered_});
+  buffers_.push_back({Buffer(data, size, watched, fresh_poison(Buffer::guard_size), mirror_.get()),
+                      spec.pooled && pool_registered_,
+                      {},
+                      pages});
   return *(by_label_[label] = &buffers_.back());
+}
+
+// Device memory has no pages that the runner could replace.
+void ClientCase::remap(CallerBuffer& caller) {
+  if (caller.pages.length == 0) throw io::Error("the vector remaps a pooled buffer");
+  if (mirror_) return;
+  io::Mapping& memory = adapter_.memory();
+  memory.discard(caller.pages.offset, caller.pages.length);
+  caller.remapped = lab_.stamp();
+  recorder_.remark("the buffer gets new pages at the same address");
+  adapter::CommandT command;
+  command.remap = span(memory.data() + caller.pages.offset, caller.pages.length);
+  if (*adapter_.await(adapter_.send(std::move(command)), adapter_.patience()).outcome != adapter::Outcome::completed)
+    throw io::Error("the adapter declares \"remap\", and did not remap its memory");
+  memory.reserve(caller.buffer.data() - memory.data() - Buffer::guard_size,
+                 caller.buffer.watched() + 2 * Buffer::guard_size);
+  caller.buffer.mend_guards();
 }
 
 void ClientCase::take_back(CallerBuffer& caller, std::size_t call) {

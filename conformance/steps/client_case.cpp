@@ -22,6 +22,7 @@ ClientCase::ClientCase(Lab& lab, const Case& which, Adapter& adapter, peers::Ser
       adapter_(adapter),
       builtin_server_(builtin_server),
       mirror_(lab.options.device_memory ? std::make_unique<DeviceMirror>(adapter) : nullptr),
+      any_transport_(needs_of(*which.vector).any_transport),
       proxy_(lab, recorder_, upstream_, which.vector->certificate,
              [this](PendingRequest& pending, const trace::Window& window) {
                window.segments.empty() ? refuse_registrations(pending) : arm(pending, window, window.size());
@@ -35,6 +36,7 @@ ClientCase::ClientCase(Lab& lab, const Case& which, Adapter& adapter, peers::Ser
 
 ClientCase::~ClientCase() {
   for (const unsigned device : links_down_) lab_.nic->fabric().set_link(device, true, adapter_.label());
+  if (dc_trap_ != 0) lab_.nic->fabric().release(dc_trap_);
   for (const wire::Span& span : taken_) adapter_.memory().discard(span.offset, span.length);
 }
 
@@ -82,7 +84,7 @@ std::unique_ptr<adapter::ClientT> ClientCase::client() const {
   if (case_.vector->part_size) settings->part_size = adjusted(*case_.vector->part_size);
   if (case_.form != vector::Form::text) {
     settings->extensions = adapter_.description().extensions;
-    settings->transport = case_.form == vector::Form::rc ? "rc" : "dc";
+    if (!any_transport_) settings->transport = case_.form == vector::Form::rc ? "rc" : "dc";
   } else if (case_.vector->group() == "control") {
     settings->extensions = {"hello"};
   }
@@ -99,6 +101,10 @@ std::size_t ClientCase::make_call(Call call, adapter::CommandT command, io::Mill
     const std::lock_guard lock(mutex_);
     call.link_down = !links_down_.empty() && links_down_.size() < lab_.devices.size();
     call.cut_off = call.cut_off || (!links_down_.empty() && !call.link_down);
+    call.link_declined = call.link_down && !links_declined_.empty();
+    call.dc_fails = dc_trap_ != 0;
+    call.link_down = call.link_down || call.dc_fails;
+    call.object_damaged = call.kind == Call::Kind::get && damaged_keys_.contains(call.key);
     index = recorder_.with([&](trace::Trace& trace) {
       call.began = lab_.stamp();
       trace.calls.push_back(std::move(call));
@@ -185,9 +191,24 @@ void ClientCase::refuse_registrations(PendingRequest& pending) {
   pending.trap = lab_.nic->fabric().arm({.action = nic::Trap::Action::refuse_registration, .label = adapter_.label()});
 }
 
-void ClientCase::set_link(unsigned device, bool up, bool silent) {
+void ClientCase::damage(const std::string& key) {
+  builtin_server_->damage(bucket(), key);
+  const std::lock_guard lock(mutex_);
+  damaged_keys_.insert(key);
+}
+
+void ClientCase::break_dc() {
+  const std::lock_guard lock(mutex_);
+  if (dc_trap_ != 0) return;
+  dc_trap_ = lab_.nic->fabric().arm({.action = nic::Trap::Action::fail, .label = adapter_.label(), .only_dc = true});
+}
+
+void ClientCase::set_link(unsigned device, bool up, bool silent, bool declined) {
   lab_.nic->fabric().set_link(device, up, adapter_.label(), silent);
   const std::lock_guard lock(mutex_);
+  links_declined_.erase(device);
+  if (declined) links_declined_.insert(device);
+  proxy_.decline_devices(links_declined_);
   if (up) {
     links_down_.erase(device);
   } else {

@@ -15,6 +15,8 @@ class ClientCase final : public CaseRunner {
     Buffer buffer;
     bool standing = false;
     std::optional<std::size_t> user;  // The last call that it was given to, once that has returned.
+    wire::Span pages;                 // In the adapter's memory. Empty for a pooled buffer.
+    std::optional<trace::Stamp> remapped;
   };
   struct Progress {
     std::uint32_t command = 0;
@@ -74,8 +76,11 @@ class ClientCase final : public CaseRunner {
 
   /// From now on, and until its trap is released, the NIC registers no memory for the client.
   void refuse_registrations(PendingRequest& pending);
-  /// These two changes are undone when the case ends.
-  void set_link(unsigned device, bool up, bool silent);
+  /// The object under this key no longer matches its stored checksum.
+  void damage(const std::string& key);
+  /// These three changes are undone when the case ends.
+  void set_link(unsigned device, bool up, bool silent, bool declined);
+  void break_dc();
   void rotate_credentials(const wire::Credentials& credentials);
 
  private:
@@ -89,6 +94,7 @@ class ClientCase final : public CaseRunner {
 
   char* take_memory(std::uint64_t size);
   void close_buffer(CallerBuffer& caller);
+  void remap(CallerBuffer& caller);
   std::uint64_t in_larger_parts(std::uint64_t size) const;
   void use_credentials(const wire::Credentials& credentials);
 
@@ -107,6 +113,10 @@ class ClientCase final : public CaseRunner {
   bool pool_registered_ = false;
   bool rotated_ = false;
   std::set<unsigned> links_down_;
+  std::set<unsigned> links_declined_;
+  nic::TrapId dc_trap_ = 0;
+  std::set<std::string> damaged_keys_;
+  const bool any_transport_;
   Proxy proxy_;
 };
 

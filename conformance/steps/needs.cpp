@@ -11,6 +11,9 @@ void Needs::add_window(const vector::WindowSpec& window) {
   if (window.ipv6) lab.push_back({LabNeed::Kind::ipv6_gid, window.device});
   if (window.size || window.slack != 0 || window.misalign != 0 || window.pooled || !window.reuse.empty())
     shapes_buffer = true;
+  if (window.remap) capabilities.insert("remap");
+  // On a real network, somebody else could have the address.
+  if (window.flaw == vector::WindowSpec::Flaw::unreachable) lab.push_back({LabNeed::Kind::nic_controls});
   if (window.flaw != vector::WindowSpec::Flaw::none) breaks_transfer = true;
 }
 

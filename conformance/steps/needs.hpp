@@ -32,6 +32,7 @@ struct Needs {
   bool key_with_nul = false;
   bool unranged_get = false;  // It has a GET that a client cannot replace with a ranged one.
   bool injects_faults = false;
+  bool any_transport = false;  // The client may choose between DC and RC, whatever the form.
 
   // How it could disturb other cases through the server.
   unsigned most_copies = 1;         // Of one step, side by side.

@@ -15,7 +15,7 @@ std::shared_ptr<io::Device> ServerCase::device_for(const vector::WindowSpec& spe
 Channel& ServerCase::channel_for(const vector::WindowSpec& spec) {
   if (case_.form != vector::Form::text) return sessions_;
   const std::lock_guard lock(mutex_);
-  auto& channel = channels_[{spec.device, spec.ipv6, spec.flaw}];
+  auto& channel = channels_[{spec.device, spec.ipv6, spec.global, spec.flaw}];
   if (!channel) channel = open_text_channel(lab_, spec);
   return *channel;
 }

@@ -73,7 +73,7 @@ class ServerCase final : public CaseRunner {
 
   Windows windows_;
   SessionChannel sessions_;
-  std::map<std::tuple<unsigned, bool, vector::WindowSpec::Flaw>, std::unique_ptr<Channel>> channels_;
+  std::map<std::tuple<unsigned, bool, bool, vector::WindowSpec::Flaw>, std::unique_ptr<Channel>> channels_;
   std::map<const PendingRequest*, Progress> progress_;
   std::map<std::string, OfferedWindow*> by_label_;
   std::list<std::unique_ptr<Queue>> queues_;

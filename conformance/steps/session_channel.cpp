@@ -47,7 +47,7 @@ namespace {
 constexpr std::string_view plain_hello = R"({"versions":[1],"agent":"objwire )" OBJWIRE_VERSION "\"}";
 
 bool same_way(const WindowSpec& a, const WindowSpec& b) {
-  return a.device == b.device && a.ipv6 == b.ipv6 && a.flaw == b.flaw;
+  return a.device == b.device && a.ipv6 == b.ipv6 && a.global == b.global && a.flaw == b.flaw;
 }
 
 template <class Table>
@@ -145,14 +145,15 @@ void SessionChannel::forget_session() {
   usual_ = nullptr;
 }
 
-SessionChannel::Connection& SessionChannel::prepare_connection(Session& session, const WindowSpec& spec) {
+SessionChannel::Connection& SessionChannel::prepare_connection(Session& session, const TokenOptions& options) {
+  const WindowSpec& spec = options.window;
   if (lab_.devices.empty()) throw Skip("needs an RDMA device");
   const auto& device = lab_.devices.at(spec.device);
   Connection& made =
       connections_.emplace_back(&session, spec, io::QueuePair::rc(device, family_for(*device, spec), access_for(spec)));
   made.queue_pair_number = made.queue_pair->address().number;
   made.connect.session = session.welcome.session;
-  made.connect.queue_pair = wire::to_message(made.queue_pair->address());
+  made.connect.queue_pair = wire::to_message(as_named(made.queue_pair->address(), spec, options.address_seed));
   made.connect.psn = peers::random_number() & 0xffffff;
   made.connect.mtu = device->mtu();
   made.connect.read_depth = device->read_depth();
@@ -173,7 +174,7 @@ SessionChannel::Connection& SessionChannel::connection_for(const TokenOptions& o
   if (std::ranges::count(connections_, session, &Connection::session) >= session->welcome.limits->max_connections) {
     session = usual_ = &open_session();
   }
-  Connection& made = prepare_connection(*session, options.window);
+  Connection& made = prepare_connection(*session, options);
   const auto response = ask(request_for(made.connect, session->welcome.instance));
   made.complete(&made.connect, answer_in(response).AsConnected());
   if (made.number == 0) give_up("Connect", response);
@@ -238,7 +239,7 @@ std::set<std::string> SessionChannel::send_message(const std::string& label, con
   // Even before a Hello, so that the trace shows that the server has extensions.
   Session& session = session_for(options);
   const std::string& name = session.welcome.session;
-  Connection* made = type == "Connect" ? &prepare_connection(session, options.window) : nullptr;
+  Connection* made = type == "Connect" ? &prepare_connection(session, options) : nullptr;
   std::string table = "{}";
   if (type == "Hello") table = plain_hello;
   if (type == "Fence") table = fmt::format(R"({{"session":"{}","wait_ms":2000}})", name);

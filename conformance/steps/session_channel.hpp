@@ -44,7 +44,7 @@ class SessionChannel final : public Channel {
   Session& session_for(const TokenOptions& options);
   Session& open_session();
   Connection& connection_for(const TokenOptions& options);
-  Connection& prepare_connection(Session& session, const vector::WindowSpec& spec);
+  Connection& prepare_connection(Session& session, const TokenOptions& options);
   const wire::QueuePairAddress& target_for(const vector::WindowSpec& spec);
   /// Sends a control request.
   std::optional<trace::Response> ask(trace::Request request, const std::string& label = "",

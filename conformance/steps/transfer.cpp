@@ -27,6 +27,8 @@ void TransferStep::declare(Fields& fields) {
         .add("deadline", deadline,
              "The call gets 600 ms if the adapter can set a deadline, and otherwise its own time-out.")
         .only(Roles::client_and_pair);
+    fields.add("verify", verify, "A `get` asks the client to check the object against its stored checksum.")
+        .only(Roles::client_and_pair);
 
     fields.add("range", range_header, "The value of the `Range` header.").only(Roles::server);
     fields.add("plain", plain, "It carries no token.").only(Roles::server);

@@ -38,6 +38,7 @@ struct TransferStep : RequestStep {
   // How an adapter is called.
   std::optional<RangeSpec> range;
   bool deadline = false;
+  bool verify = false;
 
   // How the runner sends it, as a client.
   std::string range_header;

@@ -40,6 +40,7 @@ adapter::CommandT command_for(ClientCase& runner, const Call& call, const Buffer
   fill(*(command.get = std::make_unique<adapter::GetT>()));
   command.get->part_number = call.part_number;
   command.get->version_id = call.version_id;
+  command.get->verify = call.verify;
   if (call.range) {
     command.get->range = std::make_unique<adapter::RangeT>();
     command.get->range->offset = call.range->offset;
@@ -114,6 +115,8 @@ void call_transfer(ClientCase& runner, const TransferStep& step, PendingRequest&
   call.capacity = buffer.size();
   call.too_large = limits.max_transfer_size != 0 && call.capacity > limits.max_transfer_size;
   call.standing = caller.standing;
+  call.remapped = caller.remapped;
+  call.verify = step.verify;
   call.hidden_buffer = runner.adapter().hides_buffers();
   call.registration_refused = step.faults.nic == vector::NicFault::refuse_registration;
   if (call.registration_refused && step.faults.after_requests == 0) runner.refuse_registrations(pending);

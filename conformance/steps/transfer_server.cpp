@@ -48,6 +48,7 @@ OfferedWindow& offer_window(ServerCase& runner, const TransferStep& step, Pendin
                      .usable = spec.flaw == Flaw::none && !runner.lab().devices.empty(),
                      .other_family = spec.ipv6,
                      .other_device = spec.device != 0,
+                     .unreachable = spec.flaw == Flaw::unreachable,
                      .before = before};
   exchange.disturbed = step.faults.break_transfer();
   if (step.faults.nic) runner.arm(pending, *exchange.window, length);

@@ -19,10 +19,10 @@ const std::vector<std::string> groups{"token",   "registration", "transfer", "ra
                                       "auth",    "invalidation", "errors",   "concurrency", "fallback",  "multipath",
                                       "control", "batch",        "queue",    "crossing",    "explore"};
 const std::vector<std::string> capabilities{
-    "byte_count", "path",         "status",      "range",           "part_number",    "version_id",
-    "headers",    "part_size",    "fallback",    "forbid_fallback", "deadline",       "cancel",
-    "concurrent", "registration", "credentials", "failover",        "linearizable",   "region",
-    "https",      "encryption",   "retention",   "reports_etag",    "reports_version"};
+    "byte_count", "path",         "status",      "range",           "part_number",     "version_id",
+    "headers",    "part_size",    "fallback",    "forbid_fallback", "deadline",        "cancel",
+    "concurrent", "registration", "credentials", "failover",        "linearizable",    "region",
+    "https",      "encryption",   "retention",   "reports_etag",    "reports_version", "remap"};
 const std::vector<std::string> server_outcomes{
     "rdma",    "declined",  "ignored",         "busy",        "refused",         "failed",     "lost",
     "ok",      "any",       "welcome",         "connected",   "disconnected",    "clean",      "pending",
@@ -100,7 +100,9 @@ void declare_cases(Fields& fields, Vector& vector) {
   });
 }
 
-void declare_client_settings(Fields& fields, Vector& vector) {
+void declare_settings(Fields& fields, Vector& vector) {
+  fields.choice("link", vector.link, {"any", "roce", "infiniband"},
+                "It runs only on this link layer. On the other it is left out, unless a filter names it.");
   fields.add("server", vector.server, "A legal variant of the suite's server, from `objwire mutants --legal`.")
       .only(Roles::client);
   fields.add("cold", vector.cold, "No GET proves the endpoint's support before the first PUT.")
@@ -192,7 +194,7 @@ void declare_crossing(Fields& fields, Vector& vector) {
 void declare_vector(Fields& fields, Vector& vector) {
   declare_identity(fields, vector);
   declare_cases(fields, vector);
-  declare_client_settings(fields, vector);
+  declare_settings(fields, vector);
   declare_server_settings(fields, vector);
   declare_scenario(fields, vector);
   declare_crossing(fields, vector);

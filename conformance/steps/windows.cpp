@@ -5,7 +5,7 @@ namespace {
 
 using Flaw = vector::WindowSpec::Flaw;
 
-constexpr std::uint64_t page = 4096;
+const std::uint64_t page = io::page_size();
 constexpr std::uint64_t pool_size = 16 << 20;
 
 }  // namespace

@@ -22,6 +22,7 @@ struct Window {
   bool usable = true;         // False if the runner spoiled it, or if there is no fabric.
   bool other_family = false;  // Its GID is IPv6.
   bool other_device = false;  // It is not on the runner's first device.
+  bool unreachable = false;   // Its token names an address that no port has.
 
   // Its bytes, where the runner can see them. An open window is refilled after the response.
   std::optional<Content> before;
@@ -46,6 +47,8 @@ struct Exchange {
   Stamp sent = 0;
   Stamp answered = never;  // After the head of the response was read, or before it was written.
   bool disturbed = false;  // The runner injected a fault into it, or into its transfer.
+  /// Of a Connect that was sent while the server was looking up another's address: whether the answer waited for that.
+  std::optional<bool> waited_for_look_up;
   std::optional<Window> window;
   std::optional<Segment> decoy;  // Other memory, which an unsigned header of another dialect names.
 
@@ -79,7 +82,8 @@ struct Registration {
   Segment region;
   std::uint32_t access = 0;  // ibv_access_flags.
   Stamp registered = 0;
-  Stamp revoked = never;  // No byte moves under its key after this.
+  Stamp revoked = never;           // No byte moves under its key after this.
+  bool of_callers_memory = false;  // It covers the caller's own pages, and not a copy that the client keeps.
 };
 
 /// One command to an adapter.
@@ -116,6 +120,11 @@ struct Call {
   bool registration_refused = false;  // The NIC refused registrations while it ran.
   bool too_large = false;             // Its buffer is larger than the adapter says that the client takes.
   bool link_down = false;             // One of the client's links was down, and another up.
+  bool link_declined = false;         // The server declined every token for that link.
+  bool dc_fails = false;              // What was down was the DC transport, on every link.
+  bool verify = false;                // The client was asked to check the object's checksum.
+  bool object_damaged = false;        // The object does not match its stored checksum.
+  std::optional<Stamp> remapped;      // When the pages of its buffer were replaced.
   bool hidden_buffer = false;         // The client transfers through memory of its own, and not through this buffer.
 
   Stamp began = 0;

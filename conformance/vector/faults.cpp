@@ -29,9 +29,10 @@ void HttpFault::declare(Fields& fields) {
 
 void Faults::declare(Fields& fields) {
   fields.shared("Fault fields", [&] {
-    fields.choice("nic", nic, {"hold", "hold-last", "delay", "cut", "fail", "refuse-registration"},
+    fields.choice("nic", nic, {"hold", "hold-last", "delay", "cut", "fail", "refuse-registration", "drop"},
                   "What the emulated NIC does to the transfer. `hold-last` holds only the operation with its last "
-                  "byte, and `refuse-registration` makes the client's memory registration fail.");
+                  "byte, and `refuse-registration` makes the client's memory registration fail. With `drop`, the "
+                  "operation fails only after its queue pair's own time-out, or 3 seconds if that is longer.");
     fields.add("after_bytes", after_bytes, "How many bytes arrive before a `cut`.");
     fields.add("at_byte", at_byte, "The NIC's fault strikes only the operation that moves this byte of the window.")
         .only(Roles::server);

@@ -5,7 +5,7 @@
 
 namespace objwire::vector {
 
-enum class NicFault { hold, hold_last, delay, cut, fail, refuse_registration };
+enum class NicFault { hold, hold_last, delay, cut, fail, refuse_registration, drop };
 
 /// What the proxy does to some of a call's requests.
 struct HttpFault {
@@ -43,7 +43,7 @@ struct Faults {
 
   bool any() const { return nic || !http.empty(); }
   /// Whether the NIC makes the transfer fail.
-  bool break_transfer() const { return nic == NicFault::cut || nic == NicFault::fail; }
+  bool break_transfer() const { return nic == NicFault::cut || nic == NicFault::fail || nic == NicFault::drop; }
 };
 
 }  // namespace objwire::vector

@@ -35,6 +35,9 @@ inline const std::vector<std::string> limit_names{"chunk", "in-flight", "window"
 
 using Steps = std::vector<std::shared_ptr<const run::Step>>;
 
+/// The link layer that a vector is about.
+enum class Link { any, roce, infiniband };
+
 struct Vector {
   std::string id;  // "group.name".
   Role role = Role::server;
@@ -55,6 +58,7 @@ struct Vector {
   std::string region;
   trace::Certificate certificate = trace::Certificate::none;
 
+  Link link = Link::any;
   Bucket bucket = Bucket::usual;
   std::optional<Limit> past;
   std::string cross;   // The label of the step whose phases are crossed with faults.

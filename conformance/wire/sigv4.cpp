@@ -34,7 +34,9 @@ std::string canonical_value(const trace::Headers& headers, const std::string& na
   std::vector<std::string> values;
   for (const auto& [key, value] : headers.fields) {
     if (trace::lower(key) != name) continue;
-    auto words = split(trim(value), ' ');
+    std::string spaced = value;
+    std::ranges::replace(spaced, '\t', ' ');
+    auto words = split(spaced, ' ');
     std::erase(words, "");
     values.push_back(fmt::format("{}", fmt::join(words, " ")));
   }

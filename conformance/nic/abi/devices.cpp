@@ -1,9 +1,11 @@
 // Listing and opening devices, and their asynchronous events.
 #include <fcntl.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "abi/boundary.hpp"
+#include "link/sysfs.hpp"
 
 using namespace objwire::nic;
 
@@ -45,6 +47,15 @@ void install_unsupported(Context& context) {
   lacks<"ibv_close_xrcd">(context.close_xrcd);
 }
 
+/// Whether the path names the state of a port that is down for this process.
+bool shows_port_down(const std::string& path) {
+  const std::size_t name = path.rfind("/mlx5_");
+  if (name == std::string::npos || (!path.ends_with("/state") && !path.ends_with("/phys_state"))) return false;
+  const unsigned long device = std::strtoul(&path[name + std::size("/mlx5_") - 1], nullptr, 10);
+  const Node::Lock node;
+  return device < max_devices && links_for(node->directory, node->label()).port_down[device];
+}
+
 }  // namespace
 
 extern "C" {
@@ -55,6 +66,7 @@ ibv_device** ibv_get_device_list(int* count) {
     try {
       const Node::Lock node;
       node->attach();
+      ++Directory::Lock(node->directory)->counters.devices_listed;
       auto** list = new ibv_device* [node->adapters.size() + 1] {};
       std::ranges::transform(node->adapters, list, [](Adapter& adapter) { return &adapter; });
       if (count != nullptr) *count = static_cast<int>(node->adapters.size());
@@ -72,7 +84,7 @@ int ibv_get_device_index(ibv_device* device) { return static_cast<int>(static_ca
 
 __be64 ibv_get_device_guid(ibv_device* device) {
   __be64 guid = 0;
-  std::memcpy(&guid, &gid_at(static_cast<Adapter*>(device)->index, 0)[8], sizeof guid);
+  std::memcpy(&guid, &link_local_gid(static_cast<Adapter*>(device)->index)[8], sizeof guid);
   return guid;
 }
 
@@ -93,6 +105,7 @@ ibv_context* ibv_open_device(ibv_device* device) {
     install_posting(*context);
     const Node::Lock node;
     node->start();
+    ++Directory::Lock(node->directory)->counters.devices_opened;
     node->contexts.insert(context.get());
     return &context.release()->context;
   });
@@ -134,9 +147,13 @@ const char* ibv_get_sysfs_path() {
 }
 
 int ibv_read_sysfs_file(const char* directory, const char* file, char* buffer, std::size_t size) {
-  const Fd folder(::open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC));
-  if (!folder || size == 0) return -1;
-  const Fd source(::openat(folder.get(), file, O_RDONLY | O_CLOEXEC));
+  Fd source;
+  verb(__func__, [&] {
+    const Fd folder(::open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    const char* suffix = shows_port_down(std::string(directory) + "/" + file) ? port_down_suffix : "";
+    source = Fd(::openat(folder.get(), (std::string(file) + suffix).c_str(), O_RDONLY | O_CLOEXEC));
+  });
+  if (size == 0) return -1;
   ssize_t length = source ? ::read(source.get(), buffer, size) : -1;
   if (length > 0 && buffer[length - 1] == '\n') --length;
   if (length < 0 || static_cast<std::size_t>(length) == size) return -1;

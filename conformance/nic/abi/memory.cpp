@@ -1,4 +1,4 @@
-// Protection domains, registrations and address handles.
+// Protection domains and registrations.
 #include <bit>
 
 #include "abi/boundary.hpp"
@@ -15,8 +15,9 @@ constexpr unsigned remote_access = remote_changes | IBV_ACCESS_REMOTE_READ;
 constexpr unsigned known_access = IBV_ACCESS_LOCAL_WRITE | remote_access | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |
                                   IBV_ACCESS_HUGETLB | IBV_ACCESS_OPTIONAL_RANGE;
 
-void log_region(Node& node, EventKind kind, const Region& region, const char* how = "") {
-  node.log(kind, {.address = region.iova, .length = region.length, .rkey = region.rkey}, {.why = how}, region.access);
+void log_region(Node& node, EventKind kind, const Region& region, const char* how = "", const FileId& file = {}) {
+  node.log(kind, {.address = region.iova, .length = region.length, .rkey = region.rkey}, {.why = how}, region.access,
+           {}, file);
 }
 
 void check_registration(std::uintptr_t address, std::size_t length, std::uint64_t iova, unsigned access) {
@@ -31,18 +32,30 @@ void check_registration(std::uintptr_t address, std::size_t length, std::uint64_
 std::unique_ptr<Region> make_region(ibv_pd* pd, void* address, std::size_t length, std::uint64_t iova,
                                     unsigned access) {
   check_registration(reinterpret_cast<std::uintptr_t>(address), length, iova, access);
-  return std::make_unique<Region>(Region{{.context = pd->context, .pd = pd, .addr = address, .length = length},
-                                         (access & IBV_ACCESS_ZERO_BASED) != 0 ? 0 : iova,
-                                         access});
+  // mlx5 ignores IBV_ACCESS_ZERO_BASED on a plain region.
+  return std::make_unique<Region>(
+      Region{{.context = pd->context, .pd = pd, .addr = address, .length = length}, iova, access});
 }
 
-Region* enrol(Node& node, std::unique_ptr<Region> region, const char* how) {
+/// The driver keeps a stack of freed keys for each device and size class, which all processes share (Linux,
+/// hw/mlx5/mr.c, alloc_cacheable_mr). Here only those with one label do, or parallel tests would take each other's
+/// keys.
+KeyPool key_pool_of(Node& node, const Region& region) {
+  const std::uint64_t pages =
+      std::max<std::uint64_t>(4, pages_in(region.iova % ::sysconf(_SC_PAGESIZE), region.length));
+  return {node.label() != 0 ? node.label() : std::uint64_t{node.id()} << 32U,
+          static_cast<std::uint8_t>(Context::of(region.context).device),
+          static_cast<std::uint8_t>(std::bit_width(pages - 1)), region.device.has_value()};
+}
+
+Region* enrol(Node& node, std::unique_ptr<Region> region, const char* how, const FileId& file = {}) {
   node.attach();
   require((region->access & remote_access) == 0 || !catch_registration(node.directory, node.label()),
           "refused by a trap", ENOMEM);
-  node.memory.add(*region, node.directory.shared());
+  region->pool = key_pool_of(node, *region);
+  node.memory.add(*region, node.directory);
   ++static_cast<Domain*>(region->pd)->users;
-  log_region(node, EventKind::registered, *region, how);
+  log_region(node, EventKind::registered, *region, how, file);
   return region.release();
 }
 
@@ -53,6 +66,7 @@ void objwire::nic::revoke(Node& node, const Region& region) {
   node.borrower.forget(region);
   node.responder.interrupt(region.rkey);  // So that every access under the key is logged before its end.
   log_region(node, EventKind::revoked, region);
+  Memory::free_key(region, node.directory);
 }
 
 extern "C" {
@@ -73,11 +87,16 @@ ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, std::size_t length, std::uin
   return verb("ibv_reg_mr", [&] {
     auto region = make_region(pd, address, length, iova, access);
     const auto start = reinterpret_cast<std::uintptr_t>(address);
-    const bool on_host = is_mapped(start, length, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
+    const auto file = check_pinnable(start, length, (access & IBV_ACCESS_LOCAL_WRITE) != 0);
     const Node::Lock node;
-    if (!on_host && gpu_feature("peer")) region->device = node->device_memory.at(start, length);
-    require(on_host || region->device, "the memory is not mapped with that access", EFAULT);
-    return enrol(*node, std::move(region), on_host ? "" : "device memory, as peer memory");
+    if (file) {
+      region->pinned = PinnedPages(start, length);
+      return enrol(*node, std::move(region), "", *file);
+    }
+    if (gpu_feature("peer")) region->device = node->device_memory.at(start, length);
+    require(region->device.has_value(), "the memory is not mapped with that access", EFAULT);
+    require(region->device->rdma_capable, "the CUDA driver does not call this memory GPUDirect RDMA capable", EFAULT);
+    return enrol(*node, std::move(region), "device memory, as peer memory");
   });
 }
 
@@ -116,24 +135,6 @@ int ibv_dereg_mr(ibv_mr* mr) {
     revoke(*node, *static_cast<Region*>(mr));
     --static_cast<Domain*>(mr->pd)->users;
     delete static_cast<Region*>(mr);
-  });
-}
-
-ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attributes) {
-  return verb(__func__, [&] {
-    const Route route = checked_route(Context::of(pd->context).device, *attributes, true);
-    const Node::Lock node;
-    auto* handle = new AddressHandle{{.context = pd->context, .pd = pd}, route};
-    ++static_cast<Domain*>(pd)->users;
-    return handle;
-  });
-}
-
-int ibv_destroy_ah(ibv_ah* ah) {
-  return verb(__func__, [&] {
-    const Node::Lock node;
-    --static_cast<Domain*>(ah->pd)->users;
-    delete static_cast<AddressHandle*>(ah);
   });
 }
 

@@ -22,6 +22,22 @@ Work new_work(std::uint64_t id, unsigned flags, ibv_wr_opcode opcode, std::uint3
   return work;
 }
 
+Work new_atomic(std::uint64_t id, unsigned flags, Atomic kind, const decltype(ibv_send_wr::wr.atomic)& operands) {
+  Work work = new_work(id, flags, IBV_WR_RDMA_READ, operands.rkey, operands.remote_addr, 0);
+  work.request.atomic = kind;
+  work.request.compare_or_add = operands.compare_add;
+  work.request.swap = operands.swap;
+  return work;
+}
+
+Work work_of(const ibv_send_wr& wr) {
+  if (wr.opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
+    return new_atomic(wr.wr_id, wr.send_flags, Atomic::compare_swap, wr.wr.atomic);
+  if (wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+    return new_atomic(wr.wr_id, wr.send_flags, Atomic::fetch_add, wr.wr.atomic);
+  return new_work(wr.wr_id, wr.send_flags, wr.opcode, wr.wr.rdma.rkey, wr.wr.rdma.remote_addr, wr.imm_data);
+}
+
 void add_inline(Work& work, const void* address, std::size_t length) {
   require(length <= limits::inline_bytes - work.inline_bytes.size(), "more inline data than max_inline_data", ENOMEM);
   work.is_inline = true;
@@ -34,13 +50,19 @@ std::span<const ibv_sge> scatter_list(const ibv_sge* list, std::size_t count, st
   return {list, count};
 }
 
+void aim(const QueuePair& qp, Work& work, const ibv_ah* ah, std::uint32_t target, std::uint64_t key) {
+  require(ah != nullptr && ah->context->device == qp.qp_base.context->device, "the address is not of this device");
+  work.route = static_cast<const AddressHandle*>(ah)->route;
+  work.request.subject.target_qpn = target & mask_24_bits;
+  work.request.key = key;
+}
+
 int post_send(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad) {
   QueuePair& qp = QueuePair::of(handle);
   const int code = verb("ibv_post_send", [&] {
     const Node::Lock node;
     for (; wr != nullptr; wr = wr->next) {
-      Work work =
-          new_work(wr->wr_id, wr->send_flags, wr->opcode, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, wr->imm_data);
+      Work work = work_of(*wr);
       for (const ibv_sge& entry : scatter_list(wr->sg_list, wr->num_sge, qp.capacity.max_send_sge, ENOMEM)) {
         if ((wr->send_flags & IBV_SEND_INLINE) != 0) {
           add_inline(work, reinterpret_cast<const void*>(entry.addr), entry.length);
@@ -48,6 +70,7 @@ int post_send(ibv_qp* handle, ibv_send_wr* wr, ibv_send_wr** bad) {
           work.scatter.push_back(entry);
         }
       }
+      if (qp.service == Service::ud) aim(qp, work, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
       node->requester.post(qp, {&work, 1});
     }
   });
@@ -86,6 +109,12 @@ void begin_work(ibv_qp_ex* handle, ibv_wr_opcode opcode, std::uint32_t rkey, std
   });
 }
 
+void begin_atomic(ibv_qp_ex* handle, Atomic kind, const decltype(ibv_send_wr::wr.atomic)& operands) {
+  begin_work(handle, IBV_WR_RDMA_READ, 0, 0, 0);
+  build("ibv_wr_complete", handle,
+        [&](QueuePair& qp) { qp.batch.back() = new_atomic(qp.wr_id, qp.wr_flags, kind, operands); });
+}
+
 Work& current_work(QueuePair& qp) {
   require(!qp.batch.empty(), "no work request has been begun");
   return qp.batch.back();
@@ -107,13 +136,7 @@ void set_inline(ibv_qp_ex* handle, std::size_t count, const ibv_data_buf* list) 
 }
 
 void set_dc_address(mlx5dv_qp_ex* handle, ibv_ah* ah, std::uint32_t target, std::uint64_t key) {
-  build("mlx5dv_wr_set_dc_addr", handle, [&](QueuePair& qp) {
-    require(ah != nullptr && ah->context->device == qp.qp_base.context->device, "the address is not of this device");
-    Work& work = current_work(qp);
-    work.route = static_cast<AddressHandle*>(ah)->route;
-    work.request.subject.target_qpn = target & mask_24_bits;
-    work.request.dc_key = key;
-  });
+  build("mlx5dv_wr_set_dc_addr", handle, [&](QueuePair& qp) { aim(qp, current_work(qp), ah, target, key); });
 }
 
 void end_batch(ibv_qp_ex* handle) {
@@ -136,14 +159,11 @@ void cannot_build(void (*&slot)(Handle*, Arguments...)) {
 }
 
 void install_unsupported(QueuePair& qp) {
-  cannot_build<"ibv_wr_atomic_cmp_swp">(qp.wr_atomic_cmp_swp);
-  cannot_build<"ibv_wr_atomic_fetch_add">(qp.wr_atomic_fetch_add);
   cannot_build<"ibv_wr_atomic_write">(qp.wr_atomic_write);
   cannot_build<"ibv_wr_bind_mw">(qp.wr_bind_mw);
   cannot_build<"ibv_wr_local_inv">(qp.wr_local_inv);
   cannot_build<"ibv_wr_send_inv">(qp.wr_send_inv);
   cannot_build<"ibv_wr_send_tso">(qp.wr_send_tso);
-  cannot_build<"ibv_wr_set_ud_addr">(qp.wr_set_ud_addr);
   cannot_build<"ibv_wr_set_xrc_srqn">(qp.wr_set_xrc_srqn);
   cannot_build<"mlx5dv_wr_mr_interleaved">(qp.wr_mr_interleaved);
   cannot_build<"mlx5dv_wr_mr_list">(qp.wr_mr_list);
@@ -184,6 +204,13 @@ void objwire::nic::install_builders(QueuePair& qp) {
   qp.wr_rdma_write_imm = [](ibv_qp_ex* handle, std::uint32_t rkey, std::uint64_t address, __be32 immediate) {
     begin_work(handle, IBV_WR_RDMA_WRITE_WITH_IMM, rkey, address, immediate);
   };
+  qp.wr_atomic_cmp_swp = [](ibv_qp_ex* handle, std::uint32_t rkey, std::uint64_t address, std::uint64_t compare,
+                            std::uint64_t swap) {
+    begin_atomic(handle, Atomic::compare_swap, {address, compare, swap, rkey});
+  };
+  qp.wr_atomic_fetch_add = [](ibv_qp_ex* handle, std::uint32_t rkey, std::uint64_t address, std::uint64_t add) {
+    begin_atomic(handle, Atomic::fetch_add, {address, add, 0, rkey});
+  };
   qp.wr_send = [](ibv_qp_ex* handle) { begin_work(handle, IBV_WR_SEND, 0, 0, 0); };
   qp.wr_send_imm = [](ibv_qp_ex* handle, __be32 immediate) {
     begin_work(handle, IBV_WR_SEND_WITH_IMM, 0, 0, immediate);
@@ -197,6 +224,9 @@ void objwire::nic::install_builders(QueuePair& qp) {
   qp.wr_set_inline_data = [](ibv_qp_ex* handle, void* address, std::size_t length) {
     const ibv_data_buf buffer{address, length};
     set_inline(handle, 1, &buffer);
+  };
+  qp.wr_set_ud_addr = [](ibv_qp_ex* handle, ibv_ah* ah, std::uint32_t target, std::uint32_t qkey) {
+    build("ibv_wr_set_ud_addr", handle, [&](QueuePair& own) { aim(own, current_work(own), ah, target, qkey); });
   };
   qp.wr_set_dc_addr = set_dc_address;
   // A DC initiator has one stream, whichever is named.

@@ -29,7 +29,8 @@ std::string operation(const Event& event) {
                            : event.opcode == Opcode::write ? "WRITE of " + window(event)
                                                            : "READ of " + window(event);
   return what + " (operation " + std::to_string(event.operation) + ", QP " + hex(event.source_qpn) + " to QP " +
-         hex(event.target_qpn) + " at " + gid_text(event.target_gid) + ")";
+         hex(event.target_qpn) + " at " +
+         (event.target_lid != 0 ? "LID " + std::to_string(event.target_lid) : gid_text(event.target_gid)) + ")";
 }
 
 std::string action(const Event& event) {
@@ -44,6 +45,7 @@ std::string action(const Event& event) {
              status_name(event.status);
     case EventKind::completed: return "completed a " + operation(event) + ": " + status_name(event.status);
     case EventKind::unsupported: return "made an unsupported call";
+    case EventKind::look_up_held: return "waits to look up " + gid_text(event.target_gid);
   }
   return "logged an unknown event";
 }

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <cstdlib>
+#include <functional>
 #include <map>
 
 #include "link/faults.hpp"
@@ -33,10 +34,12 @@ Event to_event(const Record& record) {
           .source_qpn = subject.source_qpn,
           .target_qpn = subject.target_qpn,
           .target_gid = subject.target_gid,
+          .target_lid = subject.target_lid,
           .address = subject.address,
           .length = subject.length,
           .rkey = subject.rkey,
           .access = record.access,
+          .file = record.file,
           .moved = record.outcome.moved,
           .status = record.outcome.status,
           .trap = record.outcome.trap,
@@ -51,8 +54,8 @@ bool may_hold(const TrapSlot& slot) {
 }  // namespace
 
 struct Fabric::State {
-  State(const std::filesystem::path& path, unsigned devices)
-      : directory(path, devices), owner(++directory.shared().last_owner), life(directory.keep_alive(owner)) {}
+  State(const std::filesystem::path& path, const Settings& settings)
+      : directory(path, settings), owner(++directory.shared().last_owner), life(directory.keep_alive(owner)) {}
 
   Directory::Lock lock() const { return Directory::Lock(directory, lock_patience); }
 
@@ -70,6 +73,18 @@ struct Fabric::State {
       pollfd closed{call.get(), POLLIN, 0};
       while (Clock::now() < deadline && ::poll(&closed, 1, 100) <= 0) continue;
     }
+  }
+
+  void change_port(unsigned device, const std::function<void(Topology::Port&)>& change) const {
+    Topology changed;
+    {
+      const auto state = lock();
+      require(device < state->topology.devices, "the fabric has no such device");
+      change(state->topology.ports[device]);
+      changed = state->topology;
+    }
+    directory.write_trees(changed);
+    notify_agents();
   }
 
   /// Notes that the events from sequence number `cursor` on start at the log's present end.
@@ -107,7 +122,15 @@ struct Fabric::State {
 };
 
 Fabric::Fabric(const std::filesystem::path& directory, unsigned devices)
-    : state_(std::make_unique<State>(directory, devices)) {}
+    : state_(std::make_unique<State>(directory, Settings{.devices = devices})) {}
+
+Fabric::Fabric(const std::filesystem::path& directory, const Settings& settings)
+    : state_(std::make_unique<State>(directory, settings)) {
+  if (state_->lock()->topology == Topology::of(settings)) return;
+  throw std::runtime_error("the fabric in " + directory.string() +
+                           " exists already, with other devices or settings; give these options to the command that "
+                           "makes it");
+}
 
 Fabric::~Fabric() {
   try {
@@ -146,6 +169,7 @@ std::vector<std::pair<std::string, std::string>> Fabric::environment(const std::
   // Preloading beats a program's RPATH. The loader splits this list at spaces too.
   if (folder.find(' ') == std::string::npos) {
     std::string preloaded = folder + "/libibverbs.so.1:" + folder + "/libmlx5.so.1:" + folder + "/librdmacm.so.1";
+    preloaded += ":" + folder + "/libobjwire-paths.so";
     if (!std::filesystem::exists("/proc/modules")) preloaded += ":" + folder + "/libproc-modules.so";
     variables.push_back(extended("LD_PRELOAD", preloaded));
     variables.push_back(extended("ASAN_OPTIONS", "verify_asan_link_order=0"));
@@ -155,9 +179,12 @@ std::vector<std::pair<std::string, std::string>> Fabric::environment(const std::
   return variables;
 }
 
+bool Fabric::exists(const std::filesystem::path& directory) { return std::filesystem::exists(directory / "state"); }
+
 std::vector<Device> Fabric::devices() const {
-  std::vector<Device> devices(state_->directory.shared().devices);
-  for (unsigned index = 0; index < devices.size(); ++index) devices[index] = device_at(index);
+  const Topology topology = state_->lock()->topology;
+  std::vector<Device> devices(topology.devices);
+  for (unsigned index = 0; index < devices.size(); ++index) devices[index] = topology.device_at(index);
   return devices;
 }
 
@@ -223,7 +250,7 @@ void Fabric::release(TrapId trap) {
 void Fabric::set_link(unsigned device, bool up, std::optional<std::uint32_t> label, bool silent) {
   {
     const auto state = state_->lock();
-    require(device < state->devices, "the fabric has no such device");
+    require(device < state->topology.devices, "the fabric has no such device");
     for (Outage& outage : state->outages) {
       const bool replaced = outage.device == device && (outage.label == label || (up && !label));
       if (outage.owner == 0) continue;
@@ -240,6 +267,15 @@ void Fabric::set_link(unsigned device, bool up, std::optional<std::uint32_t> lab
     }
   }
   state_->notify_agents();
+}
+
+void Fabric::set_address(unsigned device, const std::string& address) {
+  const Gid gid = parse_address(address);
+  state_->change_port(device, [&](Topology::Port& port) { (is_ipv4(gid) ? port.ipv4 : port.ipv6) = gid; });
+}
+
+void Fabric::set_mtu(unsigned device, unsigned mtu) {
+  state_->change_port(device, [bytes = checked_mtu(mtu)](Topology::Port& port) { port.mtu = bytes; });
 }
 
 void Fabric::set_digests(bool on) {

@@ -19,15 +19,19 @@ using TrapId = std::uint32_t;
 enum class Opcode : std::uint8_t { write, read, send };
 
 enum class EventKind : std::uint8_t {
-  attached,     // A process listed the devices for the first time.
-  registered,   // `address` (the IOVA), `length`, `rkey`, `access`.
-  revoked,      // The same fields. Logged once no further byte can move under the key.
-  posted,       // Logged by the initiator before its post call returns. `access` is that of its local memory.
-  held,         // A hold trap has stopped the operation at its target. No byte of it has moved.
-  accessed,     // Logged by the target after the last byte moved, or on refusal: `moved`, `status`.
-  completed,    // Logged by the initiator before the completion can be polled, signalled or not: `status`.
-  unsupported,  // A call that the NIC lacks: `text` names it.
+  attached,      // A process listed the devices for the first time.
+  registered,    // `address` (the IOVA), `length`, `rkey`, `access`, `file`.
+  revoked,       // The same fields. Logged once no further byte can move under the key.
+  posted,        // Logged by the initiator before its post call returns. `access` is that of its local memory.
+  held,          // A hold trap has stopped the operation at its target. No byte of it has moved.
+  accessed,      // Logged by the target after the last byte moved, or on refusal: `moved`, `status`.
+  completed,     // Logged by the initiator before the completion can be polled, signalled or not: `status`.
+  unsupported,   // A call that the NIC lacks: `text` names it.
+  look_up_held,  // A trap holds the look-up of `target_gid`.
 };
+
+/// A file's st_dev and st_ino. Both are 0 for memory that maps no file.
+using FileId = std::array<std::uint64_t, 2>;
 
 struct Event {
   std::uint64_t sequence = 0;  // The fabric's one total order, shared with Fabric::stamp().
@@ -40,12 +44,14 @@ struct Event {
   Opcode opcode = Opcode::write;
   std::uint32_t source_qpn = 0;  // Queue pair numbers are unique on the fabric, and not reused until 24 bits run out.
   std::uint32_t target_qpn = 0;  // An RC queue pair or a DC target.
-  Gid target_gid{};
+  Gid target_gid{};              // Zero on InfiniBand, unless the address has a global route header.
+  std::uint16_t target_lid = 0;  // Zero on RoCE.
   std::uint64_t address = 0;
   std::uint64_t length = 0;
   std::uint32_t rkey = 0;
 
   std::uint32_t access = 0;  // ibv_access_flags.
+  FileId file{};             // The file that a registration's first byte is mapped from.
   std::uint64_t moved = 0;
   std::uint32_t status = 0;             // ibv_wc_status.
   TrapId trap = 0;                      // The trap that caught the operation, or 0.
@@ -61,6 +67,8 @@ struct Trap {
     cut,                  // Move `bytes` bytes in all, then fail the operation that would pass that total.
     fail,                 // Move nothing, and fail.
     refuse_registration,  // Registering memory for remote access fails with ENOMEM. Only `label` is matched.
+    drop,                 // Lose every packet. The initiator waits out its own time-out, but no longer than `delay`.
+    hold_look_up,         // A look-up of the neighbour `gid` waits until release(). Nothing else is matched.
   };
   Action action = Action::hold;
 
@@ -75,12 +83,31 @@ struct Trap {
   std::chrono::microseconds delay{};
   std::uint64_t bytes = 0;
   std::uint32_t status = 12;  // What `cut` and `fail` complete with; IBV_WC_RETRY_EXC_ERR.
+  bool only_dc = false;       // It lets the operations of other transports pass.
+  Gid gid{};
 };
 
 struct Device {
   std::string name;  // mlx5_N
-  std::string ipv4;  // The addresses behind its GIDs.
+  std::string ipv4;  // The addresses by which RDMA CM finds it. On RoCE they are its GIDs too.
   std::string ipv6;
+  std::uint16_t lid = 0;  // Zero on RoCE.
+  unsigned mtu = 0;
+  bool operator==(const Device&) const = default;
+};
+
+enum class Link : std::uint8_t { roce, infiniband };
+
+/// What a fabric is made with.
+struct Settings {
+  unsigned devices = 2;
+  Link link = Link::roce;
+  bool grh_required = false;   // InfiniBand ports have IBV_QPF_GRH_REQUIRED, as a virtual function's do.
+  bool real_timeouts = false;  // A dead path takes as long to fail as the queue pair's attributes say.
+  /// The Nth IPv4 address replaces that of device N, and so does the Nth IPv6 address.
+  std::vector<std::string> addresses;
+  /// In bytes, for each device. The last one also applies to the remaining devices.
+  std::vector<unsigned> mtus;
 };
 
 /// A handle on a fabric directory. Every member is thread-safe, and throws std::runtime_error with a clear message.
@@ -88,6 +115,8 @@ class Fabric {
  public:
   /// Joins the fabric in `directory`, making it if need be. `devices` applies only to a new fabric.
   explicit Fabric(const std::filesystem::path& directory, unsigned devices = 2);
+  /// The same, but it throws if the fabric exists and has other settings.
+  Fabric(const std::filesystem::path& directory, const Settings& settings);
   /// Releases this handle's traps and restores the links that it took down. The death of its process does the same.
   ~Fabric();
   Fabric(const Fabric&) = delete;
@@ -97,6 +126,9 @@ class Fabric {
   /// Search paths extend those of this process.
   static std::vector<std::pair<std::string, std::string>> environment(const std::filesystem::path& directory,
                                                                       const std::filesystem::path& libraries);
+
+  /// Whether a fabric has been made in the directory.
+  static bool exists(const std::filesystem::path& directory);
 
   std::vector<Device> devices() const;
 
@@ -124,6 +156,11 @@ class Fabric {
   /// ends in IBV_WC_RETRY_EXC_ERR. Unless `silent`, the port's state changes too, with an asynchronous event.
   void set_link(unsigned device, bool up, std::optional<std::uint32_t> label = {}, bool silent = false);
 
+  /// Replaces the device's address of the same family. On RoCE, programs get IBV_EVENT_GID_CHANGE.
+  void set_address(unsigned device, const std::string& address);
+  /// Programs see the port go down and come up with the new MTU.
+  void set_mtu(unsigned device, unsigned mtu);
+
   /// Turns digests on or off for this handle. The whole fabric has them, and is slower, while any handle wants them.
   void set_digests(bool on);
 
@@ -131,6 +168,9 @@ class Fabric {
     std::uint64_t operations = 0;
     std::uint64_t bytes_written = 0;
     std::uint64_t bytes_read = 0;
+    std::uint64_t port_queries = 0;  // Calls of ibv_query_port, each of which costs a card several firmware commands.
+    std::uint64_t devices_listed = 0;
+    std::uint64_t devices_opened = 0;
   };
   /// Totals since the fabric was made. Unlike the log, they lose nothing.
   Counters counters() const;

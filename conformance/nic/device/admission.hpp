@@ -16,8 +16,11 @@ struct Refusal {
 std::optional<Refusal> admit(const Node& node, QueuePair* qp, const Request& request);
 
 /// The memory that `length` bytes from `offset` of a WRITE or READ name.
-Pieces remote_window(const Memory& memory, const QueuePair& qp, const Subject& subject, std::uint64_t offset,
+Pieces remote_window(const Memory& memory, const QueuePair& qp, const Request& request, std::uint64_t offset,
                      std::uint64_t length);
+
+/// How much of its receive buffer comes before a SEND's payload.
+inline std::uint64_t headroom(const Request& request) { return request.source == Service::ud ? sizeof(ibv_grh) : 0; }
 
 inline bool takes_receive(const Request& request) {
   return request.subject.opcode == Opcode::send || request.has_immediate;

@@ -173,16 +173,27 @@ void Node::flush() noexcept {
   }
 }
 
+void Node::announce_changes(const Links& before) {
+  for (Context* context : contexts) {
+    const auto raise = [&](ibv_event_type type) {
+      context->events.push({.element = {.port_num = 1}, .event_type = type}, nullptr);
+    };
+    const Topology::Port& was = before.topology.ports[context->device];
+    const Topology::Port& is = topology().ports[context->device];
+    const bool was_up = !before.port_down[context->device];
+    const bool is_up = !links_.port_down[context->device];
+    if (was_up && (!is_up || is.mtu != was.mtu)) raise(IBV_EVENT_PORT_ERR);
+    if (is_up && (!was_up || is.mtu != was.mtu)) raise(IBV_EVENT_PORT_ACTIVE);
+    if (topology().is_roce() && (is.ipv4 != was.ipv4 || is.ipv6 != was.ipv6)) raise(IBV_EVENT_GID_CHANGE);
+  }
+}
+
 void Node::review() {
   const Links before = std::exchange(links_, links_for(directory, label_));
-  for (Context* context : contexts) {
-    const bool is_down = links_.port_down[context->device];
-    if (is_down == before.port_down[context->device]) continue;
-    context->events.push(
-        {.element = {.port_num = 1}, .event_type = is_down ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE}, nullptr);
-  }
+  announce_changes(before);
   if (links_.dead.any()) review_by(Clock::time_point::max());
   if (links_.dead != before.dead) responder.recall_leases();
+  requester.review();
   responder.review();
   borrower.review();
 }

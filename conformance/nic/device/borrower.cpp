@@ -68,7 +68,7 @@ Borrower::Gpu* Borrower::gpu_at(const Cuda::BusId& bus_id) {
 bool Borrower::pin(const Region& region, Gpu& gpu) {
   const auto [at, is_new] = pinned_.try_emplace(&region);
   if (is_new) {
-    const bool writable = is_mapped(reinterpret_cast<std::uintptr_t>(region.addr), region.length, true);
+    const bool writable = is_writable(reinterpret_cast<std::uintptr_t>(region.addr), region.length);
     const unsigned flags = Cuda::portable | (writable ? 0 : Cuda::read_only);
     if (Cuda::present()->pin(region.addr, region.length, flags) == 0) at->second = &gpu;
   }

@@ -11,6 +11,8 @@ void CompletionQueue::resize(std::int64_t entries) {
   require(entries >= 1 && entries <= limits::completions, "the completion queue's size is out of range");
   const std::uint64_t rounded = std::bit_ceil(static_cast<std::uint64_t>(entries) + 1) - 1;
   require(rounded >= entries_.size(), "the completion queue holds more entries than that");
+  constexpr std::uint64_t entry_size = 64;
+  pinned_ = PinnedPages(0, (rounded + 1) * entry_size);
   cqe = static_cast<int>(rounded);
 }
 

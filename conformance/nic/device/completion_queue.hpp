@@ -37,6 +37,7 @@ class CompletionQueue : public ibv_cq_ex {
   std::mutex mutex_;
   std::deque<Entry> entries_;
   Armed armed_ = Armed::no;
+  PinnedPages pinned_;
   bool overrun_ = false;
   unsigned empty_polls_ = 0;
 };

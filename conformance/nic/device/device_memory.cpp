@@ -11,9 +11,9 @@ constexpr std::uint64_t bounce_size = 256 << 10;
 /// What the driver knows of an address.
 struct Pointer {
   Pointer(const Cuda& cuda, Cuda::Address address) {
-    constexpr std::array attributes{1, 2, 7, 8, 9, 11, 12};  // The driver's numbers for the fields, in order.
+    constexpr std::array attributes{1, 2, 7, 8, 9, 11, 12, 15};  // The driver's numbers for the fields, in order.
     const std::array<void*, attributes.size()> values{
-        static_cast<void*>(&context), &type, &allocation, &managed, &ordinal, &start, &size};
+        static_cast<void*>(&context), &type, &allocation, &managed, &ordinal, &start, &size, &rdma_capable};
     if (cuda.pointer_attributes(values.size(), attributes.data(), values.data(), address) != 0) type = 0;
   }
   bool is_on_device() const { return type == 2 && managed == 0; }
@@ -25,6 +25,7 @@ struct Pointer {
   int ordinal = 0;
   Cuda::Address start = 0;
   std::size_t size = 0;
+  unsigned rdma_capable = 0;
 };
 
 bool is_allocated(const DeviceRange& range) {
@@ -86,7 +87,8 @@ std::optional<DeviceRange> DeviceMemory::at(Cuda::Address address, std::uint64_t
   const Pointer first(*cuda, address);
   if (!first.is_on_device() || length > first.size - (address - first.start)) return std::nullopt;
   if (!Pointer(*cuda, address + length - 1).is_on_device()) return std::nullopt;
-  return DeviceRange{&engine_for(*cuda, first.context, first.ordinal), address, first.start, first.allocation};
+  return DeviceRange{&engine_for(*cuda, first.context, first.ordinal), address, first.start, first.allocation,
+                     first.rdma_capable != 0};
 }
 
 DeviceRange DeviceMemory::in_dma_buf(int fd, std::uint64_t offset, std::uint64_t length, std::uint64_t iova) {

@@ -24,6 +24,7 @@ struct DeviceRange {
   Cuda::Address start = 0;
   Cuda::Address allocation_start = 0;
   std::uint64_t allocation = 0;  // An id that the process never reuses.
+  bool rdma_capable = false;     // The driver says no for pool memory, which a card then cannot pin by its address.
 
   /// Between `extent` and as many bytes at `address`. The copy has ended on return. Fails if the memory has been freed.
   bool copy(const Extent& extent, Cuda::Address address, bool to_device) const;

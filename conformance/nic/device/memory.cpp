@@ -1,42 +1,9 @@
 #include "device/memory.hpp"
 
-#include <fcntl.h>
-#include <sys/ioctl.h>
-
 #include <bit>
-#include <cstdio>
-#include <cstdlib>
 
 namespace objwire::nic {
 namespace {
-
-/// The argument of PROCMAP_QUERY, which Linux has from 6.11 and older headers lack.
-struct MapQuery {
-  std::uint64_t size = sizeof(MapQuery);
-  std::uint64_t required = 0;  // 1 readable, 2 writable.
-  std::uint64_t address = 0;
-  std::uint64_t start = 0;
-  std::uint64_t end = 0;
-  std::uint64_t unused[8]{};
-};
-
-bool listed_in_maps(std::uintptr_t address, std::uintptr_t end, bool writable) {
-  std::FILE* maps = std::fopen("/proc/self/maps", "re");
-  if (maps == nullptr) return true;  // A bad address then fails the operation that uses it.
-  char* line = nullptr;
-  std::size_t capacity = 0;
-  while (address < end && ::getline(&line, &capacity, maps) > 0) {
-    char* rest = nullptr;
-    const std::uintptr_t from = std::strtoull(line, &rest, 16);
-    const std::uintptr_t to = std::strtoull(rest + 1, &rest, 16);
-    if (to <= address) continue;
-    if (from > address || (writable ? rest[2] != 'w' : rest[1] != 'r')) break;
-    address = to;
-  }
-  std::free(line);
-  std::fclose(maps);
-  return address >= end;
-}
 
 const char* refusal(const Region& region, const ibv_pd* domain, const ibv_sge& entry, std::uint32_t access) {
   if (region.pd != domain) return "the key is of another protection domain";
@@ -63,14 +30,15 @@ bool Pieces::copy(const Extent& extent, bool to_memory) const {
   return true;
 }
 
-void Memory::add(Region& region, Layout& shared) {
+void Memory::add(Region& region, const Directory& directory) {
   std::uint32_t key = 0;
-  if (auto& freed = freed_keys_[region.device ? 1 : 0]; !freed.empty()) {
-    key = freed.back();
-    freed.pop_back();
+  const Directory::Lock state(directory);
+  for (std::uint64_t back = 1; key == 0 && back <= std::min(state->keys_freed, freed_key_capacity); ++back) {
+    FreedKey& freed = state->freed_keys[(state->keys_freed - back) % freed_key_capacity];
+    if (freed.pool == region.pool) key = std::exchange(freed.key, 0);
   }
   const std::uint32_t mark = region.device ? device_key_mark : host_key_mark;
-  while (key == 0 || regions_.contains(key)) key = (++shared.last_key + 0x1000) << 8U | mark;
+  while (key == 0 || regions_.contains(key)) key = (++state->last_key + 0x1000) << 8U | mark;
   region.lkey = region.rkey = key;
   regions_.emplace(key, &region);
 }
@@ -78,9 +46,15 @@ void Memory::add(Region& region, Layout& shared) {
 bool Memory::remove(const Region& region) {
   const auto found = regions_.find(region.lkey);
   if (found == regions_.end() || found->second != &region) return false;
-  freed_keys_[region.device ? 1 : 0].push_back(found->first);
   regions_.erase(found);
   return true;
+}
+
+void Memory::free_key(const Region& region, const Directory& directory) {
+  const Directory::Lock state(directory);
+  state->freed_keys[state->keys_freed % freed_key_capacity] = {region.pool, region.rkey};
+  publish();
+  ++state->keys_freed;
 }
 
 const Region* Memory::find(std::uint32_t key) const {
@@ -134,19 +108,6 @@ std::uint64_t total_length(std::span<const ibv_sge> scatter) {
   std::uint64_t total = 0;
   for (const ibv_sge& entry : scatter) total += entry.length;
   return total;
-}
-
-bool is_mapped(std::uintptr_t address, std::size_t length, bool writable) {
-  const std::uintptr_t end = address + length;
-  const Fd maps(::open("/proc/self/maps", O_RDONLY | O_CLOEXEC));
-  while (address < end) {
-    MapQuery query{.required = writable ? 2U : 1U, .address = address};
-    if (::ioctl(maps.get(), _IOWR('f', 17, MapQuery), &query) != 0) {
-      return errno != ENOENT && listed_in_maps(address, end, writable);
-    }
-    address = query.end;
-  }
-  return true;
 }
 
 }  // namespace objwire::nic

@@ -33,10 +33,12 @@ constexpr bool is_device_key(std::uint32_t key) { return (key & 0xffU) == device
 
 class Memory {
  public:
-  /// Gives the region its keys: the last ones freed for its kind of memory, or else ones new to the fabric.
-  void add(Region& region, Layout& shared);
+  /// Gives the region its keys: the last ones freed in its pool, or else ones new to the fabric.
+  void add(Region& region, const Directory& directory);
   /// Returns false for a region that came from a parent process.
   bool remove(const Region& region);
+  /// Lets a later registration have the keys of a region that has been removed.
+  static void free_key(const Region& region, const Directory& directory);
   const Region* find(std::uint32_t key) const;
   std::vector<Region*> regions_of(const ibv_context* context) const;
 
@@ -48,12 +50,8 @@ class Memory {
 
  private:
   std::unordered_map<std::uint32_t, Region*> regions_;
-  std::array<std::vector<std::uint32_t>, 2> freed_keys_;  // For host memory, and for device memory.
 };
 
 std::uint64_t total_length(std::span<const ibv_sge> scatter);
-
-/// Whether a card could pin these addresses. Touches no page.
-bool is_mapped(std::uintptr_t address, std::size_t length, bool writable);
 
 }  // namespace objwire::nic

@@ -1,25 +1,10 @@
 // The node's life: joining the fabric, locking, logging and fork.
 #include "device/node.hpp"
 
-#include <charconv>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
 
 namespace objwire::nic {
 namespace {
-
-std::uint32_t number_from(const char* variable, std::uint32_t fallback) {
-  const char* text = std::getenv(variable);
-  if (text == nullptr || *text == '\0') return fallback;
-  const char* end = text + std::strlen(text);
-  const auto parsed = std::from_chars(text, end, fallback);
-  if (parsed.ptr != end || parsed.ec != std::errc{})
-    refuse(EINVAL, std::string(variable) + " is not a number: " + text);
-  return fallback;
-}
-
-std::uint32_t inherited_label() { return number_from("OBJWIRE_NIC_LABEL", 0); }
 
 template <std::size_t size>
 void set_text(char (&field)[size], const std::string& text) {
@@ -42,9 +27,7 @@ Node& Node::instance() {
   static Node* node = nullptr;
   const std::lock_guard guard(joining);
   if (node != nullptr) return *node;
-  const char* path = std::getenv("OBJWIRE_FABRIC");
-  require(path != nullptr && *path != '\0', "OBJWIRE_FABRIC is not set; run the program with `objwire exec`", ENOSYS);
-  node = new Node(path, number_from("OBJWIRE_NIC_DEVICES", 2), inherited_label());
+  node = new Node();
   static constexpr auto unlock = [] {
     joining.unlock();
     node->mutex_.unlock();
@@ -64,14 +47,14 @@ Node& Node::instance() {
   return *node;
 }
 
-Node::Node(const char* path, unsigned devices, std::uint32_t label)
-    : directory(path, devices), adapters(directory.shared().devices), label_(label) {
+Node::Node() {
+  adapters.resize(topology().devices);
   for (unsigned index = 0; index < adapters.size(); ++index) {
     Adapter& adapter = adapters[index];
     adapter.index = index;
     adapter.node_type = IBV_NODE_CA;
     adapter.transport_type = IBV_TRANSPORT_IB;
-    set_text(adapter.name, device_at(index).name);
+    set_text(adapter.name, device_name(index));
     set_text(adapter.dev_name, "uverbs" + std::to_string(index));
     set_text(adapter.dev_path, directory.path() / "sys/class/infiniband_verbs" / adapter.dev_name);
     set_text(adapter.ibdev_path, directory.path() / "sys/class/infiniband" / adapter.name);
@@ -125,7 +108,7 @@ Node::Lock::~Lock() {
 
 std::uint32_t Node::id() {
   if (id_ == 0) {
-    label_ = inherited_label();  // A child may have been given its own.
+    label_ = label_from_environment();  // A child may have been given its own.
     id_ = ++directory.shared().last_node;
   }
   return id_;
@@ -146,14 +129,15 @@ void Node::start() {
 }
 
 void Node::log(EventKind kind, const Subject& subject, const Outcome& outcome, std::uint32_t access,
-               std::optional<std::uint64_t> digest) {
+               std::optional<std::uint64_t> digest, const FileId& file) {
   directory.log({.kind = kind,
                  .node = id(),
                  .label = label_,
                  .access = access,
                  .subject = subject,
                  .outcome = outcome,
-                 .digest = digest});
+                 .digest = digest,
+                 .file = file});
 }
 
 QueuePair* Node::queue_pair(std::uint32_t number) const {

@@ -37,12 +37,13 @@ class Node {
   std::uint32_t id();
   std::uint32_t label() const { return label_; }
   void log(EventKind kind, const Subject& subject, const Outcome& outcome = {}, std::uint32_t access = 0,
-           std::optional<std::uint64_t> digest = {});
+           std::optional<std::uint64_t> digest = {}, const FileId& file = {});
 
   QueuePair* queue_pair(std::uint32_t number) const;
   /// A channel to the process that has the queue pair, or null.
   std::shared_ptr<Channel> channel_to(std::uint32_t qpn);
 
+  const Topology& topology() const { return links_.topology; }
   bool is_link_dead(unsigned device) const { return links_.dead[device]; }
   bool is_port_down(unsigned device) const { return links_.port_down[device]; }
   /// Takes in changes to links and traps, and acts on deadlines.
@@ -54,7 +55,7 @@ class Node {
   /// Notes work on device memory. While that is frequent the agent does not sleep, since waking outlasts a small copy.
   void stay_awake();
 
-  Directory directory;
+  Directory directory = Directory::of_environment();
   const std::string sysfs_path = directory.path() / "sys";
   std::vector<Adapter> adapters;
   std::set<Context*> contexts;
@@ -67,7 +68,8 @@ class Node {
   Responder responder{*this};
 
  private:
-  Node(const char* path, unsigned devices, std::uint32_t label);
+  Node();
+  void announce_changes(const Links& before);
   void acquire(std::mutex& mutex) const;
   void start_agent();
   void leave_parent();
@@ -84,9 +86,9 @@ class Node {
   std::mutex turnstile_;  // Held while waiting for `mutex_`, so that a busy agent cannot take that again first.
   std::mutex mutex_;
   std::uint32_t id_ = 0;
-  std::uint32_t label_ = 0;
+  std::uint32_t label_ = label_from_environment();
   bool attached_ = false;
-  Links links_;
+  Links links_ = links_for(directory, label_);
   Fd listener_;
   Fd poller_;
   Fd timer_;

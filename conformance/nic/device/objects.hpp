@@ -8,7 +8,9 @@
 
 #include "device/device_memory.hpp"
 #include "device/event_queue.hpp"
-#include "link/address.hpp"
+#include "device/pinning.hpp"
+#include "device/route.hpp"
+#include "link/layout.hpp"
 
 struct mlx5dv_qp_init_attr;
 
@@ -45,11 +47,8 @@ struct Region : ibv_mr {
   std::uint64_t iova = 0;
   std::uint32_t access = 0;
   std::optional<DeviceRange> device;  // If the memory is a GPU's.
-};
-
-struct Route {
-  Gid target{};
-  std::uint8_t gid_index = 0;
+  PinnedPages pinned;
+  KeyPool pool;
 };
 
 struct AddressHandle : ibv_ah {
@@ -71,13 +70,11 @@ struct SharedReceiveQueue : ibv_srq {
   ReceiveQueue queue;
   std::uint32_t limit = 0;
   unsigned users = 0;
+  PinnedPages pinned;
 };
 
 struct CompletionChannel : ibv_comp_channel {
   EventQueue events;
 };
-
-/// Checks an address vector as the kernel does for a RoCE port. `has_target` is false for a DC queue pair's own.
-Route checked_route(unsigned device, const ibv_ah_attr& attributes, bool has_target);
 
 }  // namespace objwire::nic

@@ -1,8 +1,6 @@
 // The queue pair's state machine.
 #include "device/queue_pair.hpp"
 
-#include <cstring>
-
 #include "device/node.hpp"
 
 namespace objwire::nic {
@@ -37,6 +35,11 @@ constexpr Transition transitions[] = {
     {Service::dci, IBV_QPS_RTS, IBV_QPS_RTS, 0, rnr_timer},
     {Service::dct, IBV_QPS_RESET, IBV_QPS_INIT, port | rights, 0},
     {Service::dct, IBV_QPS_INIT, IBV_QPS_RTR, path | rnr_timer, 0},
+    {Service::ud, IBV_QPS_RESET, IBV_QPS_INIT, port | IBV_QP_QKEY, 0},
+    {Service::ud, IBV_QPS_INIT, IBV_QPS_INIT, 0, port | IBV_QP_QKEY},
+    {Service::ud, IBV_QPS_INIT, IBV_QPS_RTR, 0, IBV_QP_PKEY_INDEX | IBV_QP_QKEY},
+    {Service::ud, IBV_QPS_RTR, IBV_QPS_RTS, IBV_QP_SQ_PSN, IBV_QP_CUR_STATE | IBV_QP_QKEY},
+    {Service::ud, IBV_QPS_RTS, IBV_QPS_RTS, 0, IBV_QP_CUR_STATE | IBV_QP_QKEY},
 };
 
 void check_transition(const QueuePair& qp, ibv_qp_state to, int mask) {
@@ -56,14 +59,14 @@ void check_transition(const QueuePair& qp, ibv_qp_state to, int mask) {
           "the mask has an attribute that this change of state does not take");
 }
 
-ibv_qp_attr merged(ibv_qp_attr result, const ibv_qp_attr& given, int mask) {
+ibv_qp_attr merged(const Topology& topology, ibv_qp_attr result, const ibv_qp_attr& given, int mask) {
   const auto take = [&](int bit, auto field, auto least, auto most, const char* why) {
     if ((mask & bit) == 0) return;
     require(std::int64_t{given.*field} >= least && std::int64_t{given.*field} <= most, why);
     result.*field = given.*field;
   };
   take(IBV_QP_PORT, &ibv_qp_attr::port_num, 1, 1, "the only port is 1");
-  take(IBV_QP_PKEY_INDEX, &ibv_qp_attr::pkey_index, 0, 0, "the only partition key index is 0");
+  take(IBV_QP_PKEY_INDEX, &ibv_qp_attr::pkey_index, 0, topology.partitions() - 1, "no partition key has that index");
   take(IBV_QP_PATH_MTU, &ibv_qp_attr::path_mtu, IBV_MTU_256, IBV_MTU_4096, "path_mtu is not an ibv_mtu");
   take(IBV_QP_TIMEOUT, &ibv_qp_attr::timeout, 0, 31, "timeout is above 31");
   take(IBV_QP_RETRY_CNT, &ibv_qp_attr::retry_cnt, 0, 7, "retry_cnt is above 7");
@@ -73,6 +76,7 @@ ibv_qp_attr merged(ibv_qp_attr result, const ibv_qp_attr& given, int mask) {
   take(IBV_QP_MAX_DEST_RD_ATOMIC, &ibv_qp_attr::max_dest_rd_atomic, 0, limits::reads, "max_dest_rd_atomic is above 16");
   take(IBV_QP_DEST_QPN, &ibv_qp_attr::dest_qp_num, 0, mask_24_bits, "dest_qp_num has more than 24 bits");
   if ((mask & IBV_QP_ACCESS_FLAGS) != 0) result.qp_access_flags = given.qp_access_flags;
+  if ((mask & IBV_QP_QKEY) != 0) result.qkey = given.qkey;
   if ((mask & IBV_QP_SQ_PSN) != 0) result.sq_psn = given.sq_psn & mask_24_bits;
   if ((mask & IBV_QP_RQ_PSN) != 0) result.rq_psn = given.rq_psn & mask_24_bits;
   if ((mask & IBV_QP_AV) != 0) result.ah_attr = given.ah_attr;
@@ -81,16 +85,10 @@ ibv_qp_attr merged(ibv_qp_attr result, const ibv_qp_attr& given, int mask) {
 
 }  // namespace
 
-Route checked_route(unsigned device, const ibv_ah_attr& attributes, bool has_target) {
-  require(attributes.port_num == 1, "the address names a port other than 1");
-  require(attributes.is_global != 0, "RoCE needs a global route header");
-  require(attributes.grh.sgid_index < gid_table_length, "the source GID index is outside the table");
-  require(attributes.grh.sgid_index < gids_in_use, "the source GID index names an empty entry", ENODATA);
-  Route route{.gid_index = attributes.grh.sgid_index};
-  std::memcpy(route.target.data(), attributes.grh.dgid.raw, route.target.size());
-  require(!has_target || is_ipv4(route.target) == is_ipv4(gid_at(device, route.gid_index)),
-          "the source and destination GIDs are of different address families");
-  return route;
+std::optional<std::chrono::microseconds> QueuePair::retry_time() const {
+  if (attributes.timeout == 0) return std::nullopt;
+  const std::chrono::nanoseconds one_try(std::int64_t{4096} << attributes.timeout);
+  return std::chrono::ceil<std::chrono::microseconds>(one_try * (attributes.retry_cnt + 1));
 }
 
 void QueuePair::complete_receive(ibv_wc completion, bool solicited) {
@@ -103,8 +101,9 @@ void modify(Node& node, QueuePair& qp, const ibv_qp_attr& attributes, int mask) 
   const ibv_qp_state to = (mask & IBV_QP_STATE) != 0 ? attributes.qp_state : qp.state;
   check_transition(qp, to, mask);
   require((mask & IBV_QP_CUR_STATE) == 0 || attributes.cur_qp_state == qp.state, "cur_qp_state is not the state");
-  const ibv_qp_attr result = merged(qp.attributes, attributes, mask);
-  if ((mask & IBV_QP_AV) != 0) qp.route = checked_route(qp.device, attributes.ah_attr, qp.service == Service::rc);
+  const ibv_qp_attr result = merged(node.topology(), qp.attributes, attributes, mask);
+  if ((mask & IBV_QP_AV) != 0)
+    qp.route = checked_route(node.topology(), qp.device, attributes.ah_attr, qp.service == Service::rc);
   qp.attributes = result;
 
   if (to == IBV_QPS_RESET) reset(node, qp);

@@ -11,15 +11,13 @@ namespace objwire::nic {
 
 class Node;
 
-enum class Service : std::uint8_t { rc, dci, dct };
-
 /// A send work request.
 struct Work {
   std::uint64_t id = 0;
   Request request;
   std::vector<ibv_sge> scatter;
   std::vector<char> inline_bytes;
-  std::optional<Route> route;  // Given with each request on a DC initiator.
+  std::optional<Route> route;  // Given with each request on a DC initiator or a UD queue pair.
   bool is_inline = false;
   bool signalled = false;
 
@@ -35,6 +33,8 @@ struct QueuePair : ibv_qp_ex, mlx5dv_qp_ex {
 
   FlowId flow() const { return flow_id(number, resets); }
   std::uint32_t mtu() const { return 128U << static_cast<unsigned>(attributes.path_mtu); }
+  /// How long the retries to a target that does not answer take. Nothing if they never end.
+  std::optional<std::chrono::microseconds> retry_time() const;
   bool is_receiving() const { return state == IBV_QPS_RTR || state == IBV_QPS_RTS; }
   ReceiveQueue& receive_queue() {
     return qp_base.srq != nullptr ? static_cast<SharedReceiveQueue*>(qp_base.srq)->queue : receives;
@@ -57,6 +57,7 @@ struct QueuePair : ibv_qp_ex, mlx5dv_qp_ex {
   bool signal_all = false;
   bool is_extended = false;
   ReceiveQueue receives;
+  PinnedPages pinned;
 
   std::deque<Work> sends;       // Posted and not complete.
   std::size_t transmitted = 0;  // How many of those have left in full.
@@ -64,6 +65,12 @@ struct QueuePair : ibv_qp_ex, mlx5dv_qp_ex {
   std::atomic<std::uint64_t> freed = 0;
   std::shared_ptr<Channel> channel;  // To the process that has `channel_qpn`.
   std::uint32_t channel_qpn = 0;
+  /// The first of `sends` has met a dead path, and fails at that time. Nothing is sent meanwhile.
+  struct Stall {
+    Outcome outcome;
+    Clock::time_point until;
+  };
+  std::optional<Stall> stall;
 
   std::mutex building;  // Held from ibv_wr_start to its end, for the next two.
   std::vector<Work> batch;

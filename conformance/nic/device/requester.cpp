@@ -1,11 +1,14 @@
 #include "device/requester.hpp"
 
+#include <bit>
+
 #include "device/node.hpp"
 
 namespace objwire::nic {
 namespace {
 
-constexpr std::uint64_t longest_retry_us = 100'000;
+// Unless the fabric has real time-outs, a target that is not yet ready gets no longer than this.
+constexpr std::chrono::microseconds longest_patience{100'000};
 
 bool is_read(const Work& work) { return work.request.subject.opcode == Opcode::read; }
 std::uint32_t local_access(const Work& work) { return is_read(work) ? IBV_ACCESS_LOCAL_WRITE : 0; }
@@ -13,8 +16,9 @@ std::uint32_t local_access(const Work& work) { return is_read(work) ? IBV_ACCESS
 void check(const QueuePair& qp, const Work& work) {
   require(work.inline_bytes.size() <= qp.capacity.max_inline_data, "more inline data than max_inline_data", ENOMEM);
   require(!work.is_inline || !is_read(work), "a READ cannot be inline");
-  require(work.route.has_value() == (qp.service == Service::dci),
-          "a DC initiator, and nothing else, needs mlx5dv_wr_set_dc_addr for each request");
+  require(work.route.has_value() == (qp.service != Service::rc),
+          "each request needs an address on a DC initiator or a UD queue pair, and has none on RC");
+  require(qp.service != Service::ud || work.request.subject.opcode == Opcode::send, "UD can only SEND");
 }
 
 /// Whether the next request must wait for those in flight.
@@ -24,7 +28,8 @@ bool must_wait(const QueuePair& qp, const Work& work) {
   if (last.request.subject.target_qpn != work.request.subject.target_qpn) return true;
   if (!is_read(last)) return false;
   // Only a READ follows a READ, so those in flight are the last ones.
-  const std::size_t depth = std::max<std::size_t>(1, qp.attributes.max_rd_atomic);
+  // mlx5 rounds the depth up to a power of two (Linux, hw/mlx5/qp.c, log_sra_max).
+  const std::size_t depth = std::bit_ceil(qp.attributes.max_rd_atomic);
   return !is_read(work) || (qp.transmitted >= depth && is_read(qp.sends[qp.transmitted - depth]));
 }
 
@@ -44,21 +49,28 @@ QueuePair* Requester::find(FlowId flow) const {
 void Requester::address(QueuePair& qp, Work& work) const {
   Request& request = work.request;
   const Route route = work.route.value_or(qp.route);
-  request.dc = qp.service == Service::dci;
-  if (!request.dc) request.subject.target_qpn = qp.attributes.dest_qp_num;
+  const Topology& topology = node_.topology();
+  request.source = qp.service;
+  if (qp.service == Service::rc) request.subject.target_qpn = qp.attributes.dest_qp_num;
   request.subject.operation = ++node_.directory.shared().last_operation;
   request.subject.source_qpn = qp.number;
   request.subject.target_gid = route.target;
+  request.subject.target_lid = route.lid;
   request.subject.length = work.is_inline ? work.inline_bytes.size() : total_length(work.scatter);
-  request.source_gid = gid_at(qp.device, route.gid_index);
-  request.roce_v2 = is_roce_v2(route.gid_index);
-  request.mtu = qp.mtu();
+  request.source_gid = topology.gid_at(qp.device, route.gid_index);
+  request.source_lid = topology.lid_of(qp.device);
+  request.global = route.global;
+  request.hop_limit = route.hop_limit;
+  request.roce_v2 = topology.is_roce_v2(route.gid_index);
+  request.pkey_index = static_cast<std::uint8_t>(qp.attributes.pkey_index);
+  request.mtu = qp.service == Service::ud ? topology.ports[qp.device].mtu : qp.mtu();
+  // A Q_Key with its top bit set stands for the queue pair's own.
+  if (qp.service == Service::ud && request.key >> 31U != 0) request.key = qp.attributes.qkey;
   request.psn = qp.attributes.sq_psn;
   qp.attributes.sq_psn = next_psn(request);
   request.rnr_retry = qp.attributes.rnr_retry;
-  const std::uint64_t retry_us = (std::uint64_t{4} << qp.attributes.timeout) * (qp.attributes.retry_cnt + 1U);
-  request.patience_us =
-      static_cast<std::uint32_t>(qp.attributes.timeout == 0 ? longest_retry_us : std::min(retry_us, longest_retry_us));
+  const std::chrono::microseconds most = topology.real_timeouts ? std::chrono::hours(1) : longest_patience;
+  request.patience_us = static_cast<std::uint32_t>(std::min(qp.retry_time().value_or(most.zero()), most).count());
 }
 
 void Requester::post(QueuePair& qp, std::span<Work> work) {
@@ -79,6 +91,10 @@ void Requester::post(QueuePair& qp, std::span<Work> work) {
 std::optional<Outcome> Requester::start(QueuePair& qp, Work& work) {
   const Subject& subject = work.request.subject;
   if (subject.length > max_message) return Outcome{IBV_WC_LOC_LEN_ERR, "longer than the port's max_msg_sz"};
+  if (work.request.atomic != Atomic::none && subject.length != sizeof(std::uint64_t))
+    return Outcome{IBV_WC_LOC_LEN_ERR, "an atomic operation needs eight bytes"};
+  if (qp.service == Service::ud && subject.length > work.request.mtu)
+    return Outcome{IBV_WC_LOC_LEN_ERR, "a datagram is longer than the port's MTU"};
   const Pieces memory = node_.memory.resolve(qp.qp_base.pd, work.scatter, 0, subject.length, local_access(work));
   if (memory.refusal != nullptr) return Outcome{IBV_WC_LOC_PROT_ERR, memory.refusal};
   if (node_.is_link_dead(qp.device)) return Outcome{IBV_WC_RETRY_EXC_ERR, "the initiator's link is down"};
@@ -87,6 +103,11 @@ std::optional<Outcome> Requester::start(QueuePair& qp, Work& work) {
     qp.channel_qpn = subject.target_qpn;
   }
   if (!qp.channel) return Outcome{IBV_WC_RETRY_EXC_ERR, "no live process has the target queue pair"};
+  const auto in_flight = qp.sends.begin() + static_cast<std::ptrdiff_t>(qp.transmitted);
+  if (is_read(work)) {
+    const auto earlier = std::find_if_not(std::make_reverse_iterator(in_flight), qp.sends.rend(), is_read);
+    work.request.reads_in_flight = static_cast<std::uint8_t>(in_flight - earlier.base() + 1);
+  }
   work.awaits_lease = work.request.wants_lease = node_.borrower.wants(work);
   qp.channel->send({.kind = Frame::Kind::request, .flow = qp.flow(), .request = work.request});
   work.started = true;
@@ -118,17 +139,19 @@ bool Requester::send_payload(QueuePair& qp, Work& work) {
 }
 
 void Requester::transmit(QueuePair& qp) {
-  while (qp.transmitted < qp.sends.size()) {
+  while (!qp.stall && qp.transmitted < qp.sends.size()) {
     Work& work = qp.sends[qp.transmitted];
     if (!work.started && !work.fault) {
       if (must_wait(qp, work)) return;
       work.fault = start(qp, work);
     }
     if (work.fault || !send_payload(qp, work)) {
-      if (work.fault && qp.transmitted == 0) fail(qp, Outcome(*work.fault));
-      return;
+      if (!work.fault || qp.transmitted > 0) return;
+      fail(qp, Outcome(*work.fault));
+      continue;
     }
     ++qp.transmitted;
+    if (qp.service == Service::ud) retire(qp, {}, work.signalled || qp.signal_all);
   }
 }
 
@@ -142,6 +165,8 @@ void Requester::retire(QueuePair& qp, const Outcome& outcome, bool visible) {
       completion.opcode = is_read(work)                     ? IBV_WC_RDMA_READ
                           : subject.opcode == Opcode::write ? IBV_WC_RDMA_WRITE
                                                             : IBV_WC_SEND;
+      if (work.request.atomic != Atomic::none)
+        completion.opcode = work.request.atomic == Atomic::fetch_add ? IBV_WC_FETCH_ADD : IBV_WC_COMP_SWAP;
       completion.byte_len = static_cast<std::uint32_t>(subject.length);
     }
     CompletionQueue::of(qp.qp_base.send_cq).push({completion, &qp, &qp.freed, work.slot}, false);
@@ -151,6 +176,36 @@ void Requester::retire(QueuePair& qp, const Outcome& outcome, bool visible) {
 }
 
 void Requester::fail(QueuePair& qp, const Outcome& outcome) {
+  using std::chrono::microseconds;
+  if (outcome.status != IBV_WC_RETRY_EXC_ERR) return fail_now(qp, outcome);
+  if (qp.service == Service::ud) {
+    // Nothing acknowledges a datagram, so its sender never learns that it was lost.
+    return retire(qp, {.why = outcome.why}, qp.sends.front().signalled || qp.signal_all);
+  }
+  if (outcome.longest_wait == microseconds::zero()) return fail_now(qp, outcome);
+  const microseconds usual = node_.topology().real_timeouts ? microseconds::max() : microseconds::zero();
+  const auto retries = qp.retry_time();
+  const microseconds wait = std::min(retries.value_or(microseconds::zero()), outcome.longest_wait.value_or(usual));
+  if (retries && wait == microseconds::zero()) return fail_now(qp, outcome);
+  qp.stall = {outcome, retries ? Clock::now() + wait : Clock::time_point::max()};
+  stalled_.insert(qp.number);
+  node_.wake_at(qp.stall->until);
+}
+
+void Requester::review() {
+  for (const std::uint32_t number : std::exchange(stalled_, {})) {
+    QueuePair* qp = node_.queue_pair(number);
+    if (qp == nullptr || !qp->stall) continue;
+    if (Clock::now() >= qp->stall->until) {
+      fail_now(*qp, Outcome(qp->stall->outcome));
+    } else {
+      stalled_.insert(number);
+      node_.wake_at(qp->stall->until);
+    }
+  }
+}
+
+void Requester::fail_now(QueuePair& qp, const Outcome& outcome) {
   node_.borrower.drain();
   retire(qp, outcome, true);
   break_down(node_, qp);
@@ -160,6 +215,7 @@ void Requester::abandon(QueuePair& qp, bool flush) {
   node_.borrower.drain();
   if (qp.channel) qp.channel->send({.kind = Frame::Kind::hang_up, .flow = qp.flow()});
   qp.channel.reset();
+  qp.stall.reset();
   const Outcome outcome{IBV_WC_WR_FLUSH_ERR,
                         flush ? "the queue pair is in error" : "the queue pair was reset or destroyed"};
   while (!qp.sends.empty()) retire(qp, outcome, flush);
@@ -167,7 +223,7 @@ void Requester::abandon(QueuePair& qp, bool flush) {
 
 void Requester::handle(const Frame& frame, const Extent& payload) {
   QueuePair* qp = find(frame.flow);
-  if (qp == nullptr || qp->sends.empty()) return;
+  if (qp == nullptr || qp->sends.empty() || qp->stall) return;
   Work& work = qp->sends.front();
   const Subject& subject = work.request.subject;
   if (is_device_key(subject.rkey)) node_.stay_awake();
@@ -217,8 +273,10 @@ void Requester::resume(FlowId flow) {
 
 void Requester::lose(const Channel& channel) {
   for (const auto& [number, qp] : node_.queue_pairs) {
-    if (qp->channel.get() == &channel && !qp->sends.empty())
+    if (qp->channel.get() != &channel) continue;
+    while (!qp->stall && !qp->sends.empty() && qp->sends.front().started)
       fail(*qp, {IBV_WC_RETRY_EXC_ERR, "the target's process is gone"});
+    transmit(*qp);
   }
 }
 

@@ -1,6 +1,8 @@
 // The initiator's half of the transport.
 #pragma once
 
+#include <set>
+
 #include "device/queue_pair.hpp"
 
 namespace objwire::nic {
@@ -19,6 +21,8 @@ class Requester {
   /// The WRITE that was waiting has landed under its lease, or else is to cross the ring.
   void end_lease(FlowId flow, std::uint64_t operation, bool landed);
   void lose(const Channel& channel);
+  /// Fails the work whose retries have run out.
+  void review();
 
  private:
   QueuePair* find(FlowId flow) const;
@@ -29,9 +33,12 @@ class Requester {
   std::optional<Outcome> start(QueuePair& qp, Work& work);
   bool send_payload(QueuePair& qp, Work& work);
   void retire(QueuePair& qp, const Outcome& outcome, bool visible);
+  /// Ends the first of the queue pair's sends, or lets it wait out its retries.
   void fail(QueuePair& qp, const Outcome& outcome);
+  void fail_now(QueuePair& qp, const Outcome& outcome);
 
   Node& node_;
+  std::set<std::uint32_t> stalled_;  // The queue pairs that may have a stall.
 };
 
 }  // namespace objwire::nic

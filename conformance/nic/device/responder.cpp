@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "device/datagram.hpp"
 #include "device/node.hpp"
 
 namespace objwire::nic {
@@ -19,6 +20,8 @@ std::uint64_t add_to_digest(std::uint64_t digest, const Extent& extent) {
   }
   return digest;
 }
+
+constexpr std::chrono::microseconds at_once{};
 
 const Outcome sender_stopped{IBV_WC_RETRY_EXC_ERR, "the initiator stopped part of the way"};
 
@@ -40,10 +43,13 @@ void settle_receive(QueuePair& qp, Receive receive, const Request& request, std:
   ibv_wc completion{.wr_id = receive.id};
   if (status == IBV_WC_SUCCESS) {
     completion.opcode = request.subject.opcode == Opcode::send ? IBV_WC_RECV : IBV_WC_RECV_RDMA_WITH_IMM;
-    completion.byte_len = static_cast<std::uint32_t>(request.subject.length);
+    completion.byte_len = static_cast<std::uint32_t>(headroom(request) + request.subject.length);
     completion.imm_data = request.immediate;
     completion.src_qp = request.subject.source_qpn;
     completion.wc_flags = request.has_immediate ? IBV_WC_WITH_IMM : 0;
+    if (request.source == Service::ud && request.global) completion.wc_flags |= IBV_WC_GRH;
+    completion.slid = request.source_lid;
+    completion.pkey_index = request.pkey_index;
   } else if (refused) {
     completion.status = status == IBV_WC_REM_INV_REQ_ERR ? IBV_WC_LOC_LEN_ERR : IBV_WC_LOC_PROT_ERR;
   } else if (qp.state == IBV_QPS_ERR) {
@@ -93,7 +99,7 @@ void Responder::offer_lease(Channel& channel, const Frame& request) {
   Arrival& arrival = at->second.queue.back();
   const Subject& subject = arrival.request.subject;
   if (arrival.stage == Stage::moving && subject.opcode == Opcode::write && !arrival.caught && !arrival.digest) {
-    const Pieces window = remote_window(node_.memory, *target_of(arrival), subject, 0, subject.length);
+    const Pieces window = remote_window(node_.memory, *target_of(arrival), arrival.request, 0, subject.length);
     const auto terms = window.on_device && channel.leases()
                            ? window.devices[0]->terms_for(reinterpret_cast<std::uintptr_t>(window.list[0].iov_base))
                            : std::nullopt;
@@ -178,7 +184,7 @@ void Responder::advance(Flows::iterator at) {
 
 bool Responder::pass_trap(Flow& flow, Arrival& arrival) {
   if (arrival.stage == Stage::queued) {
-    arrival.caught = catch_operation(node_.directory, arrival.request.subject, node_.label());
+    arrival.caught = catch_operation(node_.directory, arrival.request, node_.label());
     arrival.stage = Stage::trapped;
     if (arrival.caught && arrival.caught->trap.action == Trap::Action::delay) {
       arrival.deadline =
@@ -194,7 +200,7 @@ bool Responder::pass_trap(Flow& flow, Arrival& arrival) {
         node_.log(EventKind::held, arrival.request.subject, {.trap = arrival.caught->id});
       }
       if (trap.timed_out) {
-        answer(flow, arrival, {IBV_WC_RETRY_EXC_ERR, "timed out while held", arrival.caught->id});
+        answer(flow, arrival, {IBV_WC_RETRY_EXC_ERR, "timed out while held", arrival.caught->id, 0, at_once});
         flow.timed_out = true;
       }
     } else if (trap.timed_out) {
@@ -214,8 +220,10 @@ std::optional<Outcome> Responder::begin(Flow& flow, Arrival& arrival) {
   const Request& request = arrival.request;
   if (wants_digests(node_.directory)) arrival.digest = fnv_offset;
   if (arrival.caught && arrival.caught->trap.action == Trap::Action::fail) {
-    return Outcome{arrival.caught->trap.status, "failed by a trap"};
+    return Outcome{arrival.caught->trap.status, "failed by a trap", 0, 0, at_once};
   }
+  if (arrival.caught && arrival.caught->trap.action == Trap::Action::drop)
+    return Outcome{IBV_WC_RETRY_EXC_ERR, "a trap dropped its packets", 0, 0, arrival.caught->trap.delay};
   QueuePair* qp = target_of(arrival);
   if (const auto refusal = admit(node_, qp, request)) {
     if (!refusal->patience || flow.hung_up || flow.timed_out) return refusal->outcome;
@@ -229,11 +237,14 @@ std::optional<Outcome> Responder::begin(Flow& flow, Arrival& arrival) {
   }
   arrival.stage = Stage::moving;
   arrival.target = qp->flow();
-  if (!request.dc) qp->attributes.rq_psn = next_psn(request);
+  if (qp->service == Service::rc) qp->attributes.rq_psn = next_psn(request);
   if (takes_receive(request)) arrival.receive = take_receive(*qp);
-  if (request.subject.opcode == Opcode::send && request.subject.length > total_length(arrival.receive->scatter)) {
+  if (request.subject.opcode == Opcode::send &&
+      headroom(request) + request.subject.length > total_length(arrival.receive->scatter)) {
     return Outcome{IBV_WC_REM_INV_REQ_ERR, "longer than the posted receive"};
   }
+  if (qp->service == Service::ud && request.global && !place_route_header(*qp, arrival))
+    return Outcome{IBV_WC_REM_OP_ERR, "the receive's memory is not writable"};
   const std::uint64_t spooled = std::min(arrival.received, arrival.allowance());
   return spooled > 0 ? copy(arrival, {flow.spool.get(), arrival.spool_offset, spooled}) : std::nullopt;
 }
@@ -260,7 +271,36 @@ std::optional<Outcome> Responder::move_bytes(Flow& flow, Arrival& arrival) {
     if (const auto failure = copy(arrival, chunk)) return failure;
     flow.channel->send_data(flow.id, subject.operation, chunk);
   }
-  return arrival.moved < subject.length ? Outcome{arrival.caught->trap.status, "cut short by a trap"} : Outcome{};
+  return arrival.moved < subject.length ? Outcome{arrival.caught->trap.status, "cut short by a trap", 0, 0, at_once}
+                                        : Outcome{};
+}
+
+Pieces Responder::receive_memory(const QueuePair& qp, const Arrival& arrival, std::uint64_t offset,
+                                 std::uint64_t length) const {
+  const ibv_pd* domain = qp.qp_base.srq != nullptr ? qp.qp_base.srq->pd : qp.qp_base.pd;
+  return node_.memory.resolve(domain, arrival.receive->scatter, offset, length, IBV_ACCESS_LOCAL_WRITE);
+}
+
+bool Responder::store(const Pieces& memory, void* bytes, std::size_t length) {
+  if (!scratch_) scratch_ = memory_file("objwire-nic-scratch");
+  const iovec source{bytes, length};
+  const Extent staged{scratch_.get(), 0, length};
+  return memory.refusal == nullptr && staged.fill_from({&source, 1}) && memory.fill_from(staged);
+}
+
+bool Responder::place_route_header(const QueuePair& qp, const Arrival& arrival) {
+  ibv_grh header = route_header_of(arrival.request);
+  return store(receive_memory(qp, arrival, 0, sizeof header), &header, sizeof header);
+}
+
+// The node's lock makes it atomic among the NIC's operations, which is what IBV_ATOMIC_HCA promises.
+bool Responder::apply_atomic(const Request& request, const Pieces& memory, const Extent& old_value) {
+  std::uint64_t value = 0;
+  const iovec fetched{&value, sizeof value};
+  if (!old_value.copy_to({&fetched, 1})) return false;
+  if (request.atomic == Atomic::compare_swap && value != request.compare_or_add) return true;
+  value = request.atomic == Atomic::fetch_add ? value + request.compare_or_add : request.swap;
+  return store(memory, &value, sizeof value);
 }
 
 std::optional<Outcome> Responder::copy(Arrival& arrival, const Extent& extent) {
@@ -269,16 +309,16 @@ std::optional<Outcome> Responder::copy(Arrival& arrival, const Extent& extent) {
   if (qp == nullptr || !qp->is_receiving()) return Outcome{IBV_WC_RETRY_EXC_ERR, "the target queue pair was stopped"};
   if (node_.is_link_dead(qp->device)) return Outcome{IBV_WC_RETRY_EXC_ERR, "the target's link is down"};
   const bool is_send = subject.opcode == Opcode::send;
-  const ibv_pd* receive_domain = qp->qp_base.srq != nullptr ? qp->qp_base.srq->pd : qp->qp_base.pd;
-  const Pieces memory = is_send ? node_.memory.resolve(receive_domain, arrival.receive->scatter, arrival.moved,
-                                                       extent.length, IBV_ACCESS_LOCAL_WRITE)
-                                : remote_window(node_.memory, *qp, subject, arrival.moved, extent.length);
+  const Pieces memory = is_send ? receive_memory(*qp, arrival, headroom(arrival.request) + arrival.moved, extent.length)
+                                : remote_window(node_.memory, *qp, arrival.request, arrival.moved, extent.length);
   const std::uint32_t status = is_send ? IBV_WC_REM_OP_ERR : IBV_WC_REM_ACCESS_ERR;
   if (memory.refusal != nullptr) return Outcome{status, memory.refusal};
   if (memory.on_device) node_.stay_awake();
   if (!(subject.opcode == Opcode::read ? memory.copy_to(extent) : memory.fill_from(extent))) {
     return Outcome{status, "the memory is no longer mapped"};
   }
+  if (arrival.request.atomic != Atomic::none && !apply_atomic(arrival.request, memory, extent))
+    return Outcome{status, "the memory is no longer mapped"};
   arrival.moved += extent.length;
   if (arrival.digest) arrival.digest = add_to_digest(*arrival.digest, extent);
   return std::nullopt;
@@ -300,18 +340,20 @@ void Responder::finish(Flow& flow, Outcome outcome) {
   if (arrival.landed && outcome.status == IBV_WC_SUCCESS) outcome.why = "under a lease";
   outcome.trap = arrival.caught ? arrival.caught->id : 0;
   node_.log(EventKind::accessed, request.subject, outcome, 0, arrival.digest);
-  answer(flow, arrival, outcome);
+  // Nothing answers a datagram, and those behind it do not depend on it.
+  const bool is_datagram = request.source == Service::ud;
+  if (!is_datagram) answer(flow, arrival, outcome);
 
   if (QueuePair* qp = target_of(arrival)) {
     const bool refused = outcome.status >= IBV_WC_REM_INV_REQ_ERR && outcome.status <= IBV_WC_REM_OP_ERR;
     if (arrival.receive) settle_receive(*qp, std::move(*arrival.receive), request, outcome.status, refused);
-    if (refused && qp->service == Service::rc && qp->is_receiving()) {
+    if (refused && qp->service != Service::dct && qp->is_receiving()) {
       if (!arrival.receive)
         qp->raise(outcome.status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR);
       break_down(node_, *qp);
     }
   }
-  if (outcome.status != IBV_WC_SUCCESS) {
+  if (outcome.status != IBV_WC_SUCCESS && !is_datagram) {
     flow.failed = true;
     flow.queue.clear();
     flow.spool = {};

@@ -23,7 +23,10 @@ class Responder {
   void retry() { advance_all(false); }
   /// Looks again at everything, traps and deadlines too.
   void review() { advance_all(true); }
-  void clear() { flows_.clear(); }
+  void clear() {
+    flows_.clear();
+    scratch_ = {};
+  }
 
  private:
   enum class Stage : std::uint8_t { queued, trapped, admitting, moving };
@@ -72,12 +75,17 @@ class Responder {
   std::optional<Outcome> move_bytes(Flow& flow, Arrival& arrival);
   /// Moves the operation's next bytes between `extent` and its memory. Returns only a failure.
   std::optional<Outcome> copy(Arrival& arrival, const Extent& extent);
+  Pieces receive_memory(const QueuePair& qp, const Arrival& arrival, std::uint64_t offset, std::uint64_t length) const;
+  bool store(const Pieces& memory, void* bytes, std::size_t length);
+  bool apply_atomic(const Request& request, const Pieces& memory, const Extent& old_value);
+  bool place_route_header(const QueuePair& qp, const Arrival& arrival);
   void answer(Flow& flow, const Arrival& arrival, const Outcome& outcome);
   void finish(Flow& flow, Outcome outcome);
   QueuePair* target_of(const Arrival& arrival) const;
 
   Node& node_;
   Flows flows_;
+  Fd scratch_;  // Bytes reach a program's memory only from a file.
 };
 
 }  // namespace objwire::nic

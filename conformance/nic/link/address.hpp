@@ -1,7 +1,6 @@
 // The names and addresses of a fabric's devices.
 #pragma once
 
-#include <filesystem>
 #include <optional>
 
 #include "control/fabric.hpp"
@@ -9,17 +8,51 @@
 namespace objwire::nic {
 
 constexpr unsigned max_devices = 16;
-constexpr unsigned gids_in_use = 6;  // Link-local, IPv4 and IPv6, each as RoCE v1 and then v2.
-constexpr unsigned gid_table_length = 16;
 
-Device device_at(unsigned device);
-Gid gid_at(unsigned device, unsigned index);
-constexpr bool is_roce_v2(unsigned gid_index) { return gid_index % 2 == 1; }
+/// A plain value, which lives in the fabric's shared state.
+struct Topology {
+  struct Port {
+    Gid ipv4{};  // In the form of a GID.
+    Gid ipv6{};
+    std::uint32_t mtu = 0;
+    bool operator==(const Port&) const = default;
+  };
+
+  /// Throws if the settings are not valid.
+  static Topology of(const Settings& settings);
+  bool operator==(const Topology&) const = default;
+
+  bool is_roce() const { return link == Link::roce; }
+  Device device_at(unsigned device) const;
+  std::uint16_t lid_of(unsigned device) const { return is_roce() ? 0 : static_cast<std::uint16_t>(0x11 + device); }
+
+  unsigned gid_table_length() const { return is_roce() ? 16 : 8; }
+  /// RoCE has link-local, IPv4 and IPv6 GIDs, each as v1 and then v2. InfiniBand's unused entries are valid, and hold
+  /// only the subnet prefix (Linux, hw/mlx5/mad.c, mlx5_query_mad_ifc_gids).
+  unsigned valid_gids() const { return is_roce() ? 6 : gid_table_length(); }
+  Gid gid_at(unsigned device, unsigned index) const;
+  bool is_roce_v2(unsigned gid_index) const { return is_roce() && gid_index % 2 == 1; }
+  /// InfiniBand ports are in a second partition, besides the default one.
+  unsigned partitions() const { return is_roce() ? 1 : 2; }
+  static std::uint16_t pkey_at(unsigned index) { return index == 0 ? 0xffff : 0x8001; }
+
+  /// The device that has this IP address, or this link-local GID.
+  std::optional<unsigned> device_with(const Gid& gid) const;
+
+  std::uint32_t devices = 0;
+  Link link = Link::roce;
+  bool grh_required = false;
+  bool real_timeouts = false;
+  std::array<Port, max_devices> ports{};
+};
+
+std::string device_name(unsigned device);
+/// The last eight bytes are the device's GUID.
+Gid link_local_gid(unsigned device);
 bool is_ipv4(const Gid& gid);
-std::optional<unsigned> device_with(const Gid& gid, unsigned devices);
 std::string gid_text(const Gid& gid);
-
-/// Writes what programs read from /sys about these devices.
-void write_sysfs(const std::filesystem::path& root, unsigned devices);
+/// These two throw if a port cannot have the value.
+Gid parse_address(const std::string& text);
+std::uint32_t checked_mtu(unsigned bytes);
 
 }  // namespace objwire::nic

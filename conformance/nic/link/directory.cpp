@@ -11,9 +11,11 @@
 
 #include <charconv>
 #include <climits>
+#include <cstdlib>
+#include <cstring>
 #include <thread>
 
-#include "link/address.hpp"
+#include "link/sysfs.hpp"
 
 namespace objwire::nic {
 namespace {
@@ -66,11 +68,29 @@ Fd new_socket() {
   return Fd(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "create a socket"));
 }
 
+std::uint32_t number_from(const char* variable, std::uint32_t fallback) {
+  const char* text = std::getenv(variable);
+  if (text == nullptr || *text == '\0') return fallback;
+  const char* end = text + std::strlen(text);
+  const auto parsed = std::from_chars(text, end, fallback);
+  if (parsed.ptr != end || parsed.ec != std::errc{})
+    refuse(EINVAL, std::string(variable) + " is not a number: " + text);
+  return fallback;
+}
+
 }  // namespace
+
+std::uint32_t label_from_environment() { return number_from("OBJWIRE_NIC_LABEL", 0); }
+
+Directory Directory::of_environment() {
+  const char* path = std::getenv("OBJWIRE_FABRIC");
+  require(path != nullptr && *path != '\0', "OBJWIRE_FABRIC is not set; run the program with `objwire exec`", ENOSYS);
+  return {path, {.devices = number_from("OBJWIRE_NIC_DEVICES", 2)}};
+}
 
 void Unmap::operator()(void* address) const { ::munmap(address, length); }
 
-Directory::Directory(const fs::path& path, unsigned devices) try : path_(fs::absolute(path)) {
+Directory::Directory(const fs::path& path, const Settings& settings) try : path_(fs::absolute(path)) {
   if (fs::create_directories(path_)) fs::permissions(path_, fs::perms::owner_all);
   directory_ = Fd(checked(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open the directory"));
   // Whoever may write to the directory may use the fabric.
@@ -78,13 +98,13 @@ Directory::Directory(const fs::path& path, unsigned devices) try : path_(fs::abs
   file_mode_ = static_cast<fs::perms>(writers | writers << 1U);
   if (!fs::exists(path_ / "state")) {
     const Founder founder(directory_);
-    if (!fs::exists(path_ / "state")) create(devices);
+    if (!fs::exists(path_ / "state")) create(Topology::of(settings));
   }
   state_ = open_state();
   const char* mismatch = "it was made by another version of the NIC; use a new directory";
   require(fs::file_size(path_ / "state") >= sizeof(Layout), mismatch, EPROTO);
   shared_ = {static_cast<Layout*>(map(state_, sizeof(Layout))), Unmap{sizeof(Layout)}};
-  require(shared_->version == layout_version && shared_->devices <= max_devices, mismatch, EPROTO);
+  require(shared_->version == layout_version && shared_->topology.devices <= max_devices, mismatch, EPROTO);
 } catch (const std::system_error& error) {
   const std::string reason = error.what();
   refuse(error.code().value(),
@@ -95,16 +115,18 @@ Fd Directory::open_state() const {
   return Fd(checked(::openat(directory_.get(), "state", O_RDWR | O_CLOEXEC), "open its state"));
 }
 
-void Directory::create(unsigned devices) const {
-  require(devices >= 1 && devices <= max_devices, "a fabric has 1 to 16 devices");
-  const auto folder_mode = file_mode_ | static_cast<fs::perms>((static_cast<unsigned>(file_mode_) & 0222U) >> 1U);
-  write_sysfs(path_ / "sys", devices);
-  fs::permissions(path_ / "sys", folder_mode);
-  for (const auto& entry : fs::recursive_directory_iterator(path_ / "sys")) {
-    fs::permissions(entry, entry.is_directory() ? folder_mode : file_mode_);
+fs::perms Directory::folder_mode() const {
+  return file_mode_ | static_cast<fs::perms>((static_cast<unsigned>(file_mode_) & 0222U) >> 1U);
+}
+
+void Directory::write_trees(const Topology& topology) const { write_sysfs(path_, topology, file_mode_, folder_mode()); }
+
+void Directory::create(const Topology& topology) const {
+  write_trees(topology);
+  for (const char* folder : {"nodes", "cm"}) {
+    fs::create_directory(path_ / folder);
+    fs::permissions(path_ / folder, folder_mode());
   }
-  fs::create_directory(path_ / "nodes");
-  fs::permissions(path_ / "nodes", folder_mode);
 
   const fs::path draft = path_ / "state.new";
   const Fd file(checked(::open(draft.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), "create its state"));
@@ -112,7 +134,7 @@ void Directory::create(unsigned devices) const {
   if (const int code = ::posix_fallocate(file.get(), 0, sizeof(Layout))) refuse(code, "allocate its state");
   const std::unique_ptr<Layout, Unmap> layout(static_cast<Layout*>(map(file, sizeof(Layout))), Unmap{sizeof(Layout)});
   layout->version = layout_version;
-  layout->devices = devices;
+  layout->topology = topology;
   pthread_mutexattr_t attributes;
   ::pthread_mutexattr_init(&attributes);
   ::pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -203,24 +225,42 @@ bool Directory::is_alive(std::uint32_t owner) const {
   return ::fcntl(state_.get(), F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
-Fd Directory::listen(std::uint32_t node) const {
+// Owners take the bytes below 2^32 of the same file.
+Fd Directory::reserve(std::uint64_t first, std::uint64_t count) const {
+  Fd file = open_state();
+  struct flock run = {.l_type = F_WRLCK,
+                      .l_whence = SEEK_SET,
+                      .l_start = static_cast<off_t>((std::uint64_t{1} << 32U) + first),
+                      .l_len = static_cast<off_t>(count)};
+  return ::fcntl(file.get(), F_OFD_SETLK, &run) == 0 ? std::move(file) : Fd();
+}
+
+Fd Directory::listen(const std::string& name) const {
   // Named only once it listens, or connect() would take it for a dead node's.
-  const std::string draft = socket_name(node) + ".new";
+  const std::string draft = name + ".new";
   const sockaddr_un address = socket_address(path_, directory_, draft);
   Fd socket = new_socket();
+  ::unlinkat(directory_.get(), draft.c_str(), 0);
   checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind in the fabric");
   checked(::listen(socket.get(), SOMAXCONN), "listen in the fabric");
   fs::permissions(path_ / draft, file_mode_);
-  fs::rename(path_ / draft, path_ / socket_name(node));
+  fs::rename(path_ / draft, path_ / name);
   return socket;
 }
 
-Fd Directory::connect(std::uint32_t node) const {
-  const sockaddr_un address = socket_address(path_, directory_, socket_name(node));
+Fd Directory::connect(const std::string& name) const {
+  const sockaddr_un address = socket_address(path_, directory_, name);
   Fd socket = new_socket();
-  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return socket;
-  if (errno == ECONNREFUSED) remove_socket(node);
-  return {};
+  return ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(socket)
+                                                                                                   : Fd();
+}
+
+Fd Directory::listen(std::uint32_t node) const { return listen(socket_name(node)); }
+
+Fd Directory::connect(std::uint32_t node) const {
+  Fd socket = connect(socket_name(node));
+  if (!socket && errno == ECONNREFUSED) remove_socket(node);
+  return socket;
 }
 
 void Directory::remove_socket(std::uint32_t node) const { ::unlinkat(directory_.get(), socket_name(node).c_str(), 0); }

@@ -15,10 +15,17 @@ struct Unmap {
   void operator()(void* address) const;
 };
 
+/// OBJWIRE_NIC_LABEL, or 0.
+std::uint32_t label_from_environment();
+
 class Directory {
  public:
-  /// Joins the fabric, making it with `devices` devices if need be.
-  Directory(const std::filesystem::path& path, unsigned devices);
+  /// Joins the fabric, making it with these settings if need be.
+  Directory(const std::filesystem::path& path, const Settings& settings);
+  /// Joins the fabric that OBJWIRE_FABRIC names.
+  static Directory of_environment();
+  /// Writes the sysfs tree and the device nodes.
+  void write_trees(const Topology& topology) const;
 
   const std::filesystem::path& path() const { return path_; }
   Layout& shared() const { return *shared_; }
@@ -57,8 +64,15 @@ class Directory {
   void remove_socket(std::uint32_t node) const;
   std::vector<std::uint32_t> nodes() const;
 
+  /// The same for RDMA CM's listeners, by name.
+  Fd listen(const std::string& name) const;
+  Fd connect(const std::string& name) const;
+  /// Holds a run of numbers for as long as the result is open. Returns no descriptor if one of them is held already.
+  Fd reserve(std::uint64_t first, std::uint64_t count) const;
+
  private:
-  void create(unsigned devices) const;
+  std::filesystem::perms folder_mode() const;
+  void create(const Topology& topology) const;
   Fd open_state() const;
 
   std::filesystem::path path_;

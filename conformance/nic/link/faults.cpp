@@ -44,10 +44,12 @@ bool still_armed(const Directory& directory, const Directory::Lock& state, TrapS
   return slot.owner != 0;
 }
 
-std::optional<Catch> catch_operation(const Directory& directory, const Subject& subject, std::uint32_t label) {
+std::optional<Catch> catch_operation(const Directory& directory, const Request& request, std::uint32_t label) {
+  const Subject& subject = request.subject;
   const Directory::Lock state(directory);
   TrapSlot* slot = oldest(directory, state, label, [&](const Trap& trap) {
-    return trap.action != Trap::Action::refuse_registration && allows(trap.opcode, subject.opcode) &&
+    if (trap.action == Trap::Action::refuse_registration || trap.action == Trap::Action::hold_look_up) return false;
+    return (!trap.only_dc || request.source == Service::dci) && allows(trap.opcode, subject.opcode) &&
            allows(trap.target_qpn, subject.target_qpn) && allows(trap.rkey, subject.rkey) && overlaps(trap, subject);
   });
   if (slot == nullptr) return std::nullopt;
@@ -69,6 +71,14 @@ bool catch_registration(const Directory& directory, std::uint32_t label) {
   return slot != nullptr;
 }
 
+std::optional<Catch> catch_look_up(const Directory& directory, const Gid& neighbour) {
+  const Directory::Lock state(directory);
+  const TrapSlot* slot = oldest(directory, state, 0, [&](const Trap& trap) {
+    return trap.action == Trap::Action::hold_look_up && trap.gid == neighbour;
+  });
+  return slot != nullptr ? std::optional(Catch{slot->id, slot->trap}) : std::nullopt;
+}
+
 TrapState trap_state(const Directory& directory, const Catch& caught) {
   const Directory::Lock state(directory);
   TrapSlot& slot = state->traps[caught.id % trap_capacity];
@@ -81,13 +91,19 @@ bool wants_digests(const Directory& directory) {
                              [&](std::uint32_t owner) { return owner != 0 && directory.is_alive(owner); });
 }
 
+bool Links::resolves(unsigned device, const Gid& neighbour) const {
+  const auto owner = topology.device_with(neighbour);
+  return owner && !dead_for_all[*owner] && !dead[device];
+}
+
 Links links_for(const Directory& directory, std::uint32_t label) {
   const Directory::Lock state(directory);
-  Links links;
+  Links links{.topology = state->topology};
   for (Outage& outage : state->outages) {
     if (outage.owner != 0 && !directory.is_alive(outage.owner)) outage.owner = 0;
     if (outage.owner == 0 || outage.device >= max_devices || !allows(outage.label, label)) continue;
     links.dead.set(outage.device);
+    if (!outage.label) links.dead_for_all.set(outage.device);
     if (!outage.silent) links.port_down.set(outage.device);
   }
   return links;

@@ -3,8 +3,8 @@
 
 #include <bitset>
 
-#include "link/address.hpp"
 #include "link/directory.hpp"
+#include "link/frame.hpp"
 
 namespace objwire::nic {
 
@@ -16,8 +16,9 @@ struct Catch {
 };
 
 /// Applies the oldest matching trap to an operation on the memory of a process with `label`.
-std::optional<Catch> catch_operation(const Directory& directory, const Subject& subject, std::uint32_t label);
+std::optional<Catch> catch_operation(const Directory& directory, const Request& request, std::uint32_t label);
 bool catch_registration(const Directory& directory, std::uint32_t label);
+std::optional<Catch> catch_look_up(const Directory& directory, const Gid& neighbour);
 
 struct TrapState {
   bool armed = false;
@@ -34,6 +35,12 @@ bool wants_digests(const Directory& directory);
 struct Links {
   std::bitset<max_devices> dead;
   std::bitset<max_devices> port_down;
+  std::bitset<max_devices> dead_for_all;  // Whatever a process's label.
+  Topology topology;
+
+  /// Whether a look-up from `device` finds the neighbour. A link that is dead for only one label still answers for the
+  /// others, as it would while their kernel remembered it.
+  bool resolves(unsigned device, const Gid& neighbour) const;
 };
 Links links_for(const Directory& directory, std::uint32_t label);
 

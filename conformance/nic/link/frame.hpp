@@ -5,17 +5,30 @@
 
 namespace objwire::nic {
 
+enum class Service : std::uint8_t { rc, dci, dct, ud };
+
+/// An atomic operation travels, and is logged, as a READ of the old value.
+enum class Atomic : std::uint8_t { none, compare_swap, fetch_add };
+
 /// The header of an operation: all that its packets would tell the target.
 struct Request {
   Subject subject;
   Gid source_gid{};
-  std::uint64_t dc_key = 0;
+  std::uint64_t key = 0;  // The DC access key, or a datagram's Q_Key.
+  std::uint64_t compare_or_add = 0;
+  std::uint64_t swap = 0;
   std::uint32_t psn = 0;
   std::uint32_t mtu = 0;  // In bytes.
   std::uint32_t immediate = 0;
   std::uint32_t patience_us = 0;  // How long the initiator retries a target that is not yet ready.
+  std::uint16_t source_lid = 0;
+  std::uint8_t pkey_index = 0;
+  std::uint8_t hop_limit = 0;
   std::uint8_t rnr_retry = 0;
-  bool dc = false;
+  std::uint8_t reads_in_flight = 0;  // Of its queue pair, with this one.
+  Service source = Service::rc;
+  Atomic atomic = Atomic::none;
+  bool global = false;
   bool roce_v2 = false;
   bool has_immediate = false;
   bool solicited = false;

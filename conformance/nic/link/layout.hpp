@@ -7,14 +7,15 @@
 #include <atomic>
 #include <string_view>
 
-#include "control/fabric.hpp"
+#include "link/address.hpp"
 
 namespace objwire::nic {
 
-constexpr std::uint64_t layout_version = 0x6f776e6963000002;
+constexpr std::uint64_t layout_version = 0x6f776e6963000003;
 constexpr std::size_t log_capacity = std::size_t{1} << 17;
 constexpr std::size_t trap_capacity = 1024;
 constexpr std::size_t outage_capacity = 256;
+constexpr std::size_t freed_key_capacity = 1024;
 
 /// A few words that can cross between processes.
 class Text {
@@ -36,6 +37,7 @@ struct Subject {
   std::uint32_t source_qpn = 0;
   std::uint32_t target_qpn = 0;
   std::uint32_t rkey = 0;
+  std::uint16_t target_lid = 0;
   Opcode opcode = Opcode::write;
 };
 
@@ -44,6 +46,9 @@ struct Outcome {
   Text why;
   TrapId trap = 0;
   std::uint64_t moved = 0;
+  /// For retries that ran out: the most that the initiator waits for its own time-out. Without it, the fabric's
+  /// settings decide. With 0 it fails at once, even if it has no time-out.
+  std::optional<std::chrono::microseconds> longest_wait;
 };
 
 struct Record {
@@ -55,6 +60,7 @@ struct Record {
   Subject subject;
   Outcome outcome;
   std::optional<std::uint64_t> digest;
+  FileId file{};
 };
 
 /// Trap N lives in slot N modulo the capacity. A released trap keeps its `id` and `time_outs` until the slot is reused.
@@ -74,10 +80,23 @@ struct Outage {
   bool silent = false;
 };
 
+/// Which registrations take each other's keys.
+struct KeyPool {
+  std::uint64_t peer = 0;  // A label, or one process that has none.
+  std::uint8_t device = 0;
+  std::uint8_t size_class = 0;
+  bool on_gpu = false;
+  bool operator==(const KeyPool&) const = default;
+};
+
+struct FreedKey {
+  KeyPool pool;
+  std::uint32_t key = 0;  // 0 once it has been taken.
+};
+
 /// Starts as zeros. A process can die at any instruction, so each change takes effect with its last store.
 struct Layout {
   std::uint64_t version;
-  std::uint32_t devices;
   std::atomic<std::uint32_t> last_node;
   std::atomic<std::uint32_t> last_owner;
   std::atomic<std::uint32_t> last_key;
@@ -86,6 +105,7 @@ struct Layout {
   std::array<std::atomic<std::uint32_t>, 16> digest_owners;  // 0 for a free slot.
 
   pthread_mutex_t mutex;  // Robust. Guards all that follows.
+  Topology topology;
   std::uint32_t last_qpn;
   std::uint64_t last_sequence;
   std::uint64_t logged;
@@ -96,6 +116,8 @@ struct Layout {
   std::uint32_t armed;  // Never below the number of armed traps.
   std::array<TrapSlot, trap_capacity> traps;
   std::array<Outage, outage_capacity> outages;
+  std::uint64_t keys_freed;  // Freed key N lives in slot N modulo the capacity.
+  std::array<FreedKey, freed_key_capacity> freed_keys;
   std::array<Record, log_capacity> log;
 };
 

@@ -8,9 +8,9 @@ target_link_libraries(objwire_nic_rig PUBLIC doctest::doctest "${OBJWIRE_SYSTEM_
 # The same cases for the emulated NIC and for Soft-RoCE: `tools/softroce-run build/bin/verbs-parity`.
 file(GLOB parity_sources CONFIGURE_DEPENDS parity/*.cpp)
 add_executable(verbs-parity ${parity_sources})
-target_link_libraries(verbs-parity PRIVATE objwire_nic_rig)
+target_link_libraries(verbs-parity PRIVATE objwire_nic_rig "${OBJWIRE_SYSTEM_rdmacm}")
 
-file(GLOB unit_sources CONFIGURE_DEPENDS abi/*.cpp control/*.cpp device/*.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS abi/*.cpp control/*.cpp device/*.cpp settings/*.cpp)
 add_executable(nic-tests ${unit_sources})
 target_link_libraries(nic-tests PRIVATE objwire_nic_rig objwire_nic_control "${OBJWIRE_SYSTEM_rdmacm}")
 add_dependencies(verbs-parity objwire_nic)
@@ -41,7 +41,10 @@ if(TARGET objwire)
   set(exec $<TARGET_FILE:objwire> exec --)
 endif()
 
-objwire_nic_test(unit ${on_fabric} $<TARGET_FILE:nic-tests>)
+objwire_nic_test(unit ${on_fabric} $<TARGET_FILE:nic-tests> --test-suite-exclude=infiniband,grh,unequal)
+foreach(suite infiniband grh unequal)
+  objwire_nic_test(${suite} ${on_fabric} $<TARGET_FILE:nic-tests> --test-suite=${suite})
+endforeach()
 objwire_nic_test(stand-in "${CMAKE_CURRENT_SOURCE_DIR}/on-fabric" "${OBJWIRE_NIC_DIRECTORY}:${stand_in}"
   $<TARGET_FILE:nic-gpu-tests>)
 objwire_nic_test(parity ${on_fabric} $<TARGET_FILE:verbs-parity>)

@@ -45,9 +45,9 @@ class LineReader {
 
 class Mapping {
  public:
-  explicit Mapping(const adapter::HelloT& hello) : size_(hello.memory_size) {
-    const io::Fd file(open(hello.memory.c_str(), O_RDWR | O_CLOEXEC));
-    if (file.get() >= 0) base_ = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  explicit Mapping(const adapter::HelloT& hello)
+      : file_(open(hello.memory.c_str(), O_RDWR | O_CLOEXEC)), size_(hello.memory_size) {
+    if (file_.get() >= 0) base_ = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
     if (base_ == MAP_FAILED) io::fail("cannot map " + hello.memory);
   }
   Mapping(const Mapping&) = delete;
@@ -59,7 +59,15 @@ class Mapping {
     return {static_cast<char*>(base_) + buffer.offset, buffer.length};
   }
 
+  void remap(const adapter::BufferT& buffer) const {
+    const std::span<char> pages = at(buffer);
+    if (mmap(pages.data(), pages.size(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_.get(),
+             static_cast<off_t>(buffer.offset)) == MAP_FAILED)
+      io::fail("cannot map the memory again");
+  }
+
  private:
+  io::Fd file_;
   void* base_ = MAP_FAILED;
   std::uint64_t size_;
 };
@@ -68,11 +76,11 @@ std::unique_ptr<adapter::DescriptionT> describe() {
   auto description = std::make_unique<adapter::DescriptionT>();
   description->version = wire::adapter_version;
   description->name = "objwire peer " OBJWIRE_VERSION;
-  description->capabilities = {"byte_count",   "path",           "status",     "range",        "part_number",
-                               "version_id",   "headers",        "part_size",  "fallback",     "forbid_fallback",
-                               "deadline",     "cancel",         "concurrent", "registration", "credentials",
-                               "failover",     "region",         "https",      "encryption",   "retention",
-                               "reports_etag", "reports_version"};
+  description->capabilities = {
+      "byte_count", "path",         "status",       "range",           "part_number", "version_id",
+      "headers",    "part_size",    "fallback",     "forbid_fallback", "deadline",    "cancel",
+      "concurrent", "registration", "credentials",  "failover",        "region",      "https",
+      "encryption", "retention",    "reports_etag", "reports_version", "remap"};
   for (const auto& kind : wire::checksum_kinds) description->checksums.emplace_back(kind.name);
   description->extensions = {std::begin(wire::known_features), std::end(wire::known_features)};
   description->timeout_ms = (Call::response_timeout + Call::max_concurrent_calls * Call::timeout_per_concurrent_call +
@@ -217,7 +225,10 @@ class Adapter {
       if (get->range) call.range = wire::Span{get->range->offset, get->range->length};
       if (get->part_number != 0) call.query["partNumber"] = std::to_string(get->part_number);
       if (!get->version_id.empty()) call.query["versionId"] = get->version_id;
-      result.bytes = start(*get, call)->get(call);
+      const auto client = start(*get, call);
+      const std::uint64_t length = client->get(call);
+      if (get->verify && !get->range && get->part_number == 0) client->verify(call, length);
+      result.bytes = length;
     } else {
       call.is_get = false;
       call.checksum = command.put->checksum;
@@ -249,6 +260,8 @@ class Adapter {
       client_for(*added->client)->register_buffer(memory_of(*added->buffer));
     } else if (const auto& ended = command.deregister_buffer) {
       client_for(*ended->client)->deregister_buffer(memory_of(*ended->buffer));
+    } else if (command.remap && mapping_) {
+      mapping_->remap(*command.remap);
     } else if (command.cancel) {
       for (Running& running : running_) {
         if (running.command.id == command.cancel->call) running.call.cancel();

@@ -42,6 +42,8 @@ class Client {
 
   /// Returns the bytes delivered.
   virtual std::uint64_t get(Call& call);
+  /// Throws unless the first `length` bytes of the buffer, which are a whole object, match its stored checksum.
+  void verify(Call& call, std::uint64_t length);
   void put(Call& call);
   /// Returns which reads were delivered.
   std::vector<bool> read_batch(Call& call, const std::vector<trace::ObjectName>& objects,
@@ -64,6 +66,8 @@ class Client {
   virtual std::optional<Next> prepare(Call& call, const trace::Request& plain, std::span<char> memory, Offer& offer);
   /// Decides what follows a response which says that the RDMA operations failed.
   virtual Next after_failed_transfer(const Offer& offer);
+  /// Some servers decline a token whose address they cannot resolve (PATH-6).
+  virtual void after_decline(const Offer& offer) { paths_.note_failure(*offer.path); }
   /// Carries out as many reads as fit one ReadBatch, by that message or else over HTTP.
   virtual ReadVersions fetch_reads(Call& call, const std::vector<trace::ObjectName>& objects,
                                    std::span<const trace::Read> reads);
@@ -109,6 +113,7 @@ class Client {
   Memory memory_;
   Extensions extensions_;
   std::atomic<bool> support_is_proven_;
+  std::atomic<bool> prefers_rc_ = false;  // Since the last transfer that failed was over DC (RC-9).
 };
 
 }  // namespace objwire::peers

@@ -75,8 +75,14 @@ std::shared_ptr<Connection> Extensions::connection(Call& call, ClientSession& se
   if (body.AsError() != nullptr && body.AsError()->code == control::ErrorCode::unknown_session) session.ended = true;
   const control::ConnectedT* connected = body.AsConnected();
   if (connected == nullptr || wire::disagreement(connect, *connected)) return nullptr;
-  made->queue_pair.connect(
-      {wire::from_message(*connected->queue_pair), connect.psn, connected->mtu, connected->read_depth});
+  try {
+    made->queue_pair.connect(
+        {wire::from_message(*connected->queue_pair), connect.psn, connected->mtu, connected->read_depth});
+  } catch (const io::Error&) {  // On RoCE, that is how a dead link shows.
+    endpoint_.send_cleanup(
+        request_for(control::DisconnectT{{}, connect.session, connected->connection}, session.welcome.instance));
+    return nullptr;
+  }
   made->number = connected->connection;
   return session.connections[&path] = made;
 }

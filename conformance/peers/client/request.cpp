@@ -67,11 +67,14 @@ std::optional<Client::Next> Client::prepare(Call& call, const trace::Request& pl
   if ((offer.path = paths_.choose()) == nullptr) return Next::fall_back;
   if (session && extensions_.may_use(*session, "token")) offer.session = session;
   const auto offered = [&](const char* name) { return wire::offers_transport(session->welcome, name); };
-  if (settings_.transport != "rc" && offer.path->device->has_dc() && (!session || offered("dc"))) {
+  const bool has_dc = settings_.transport != "rc" && offer.path->device->has_dc() && (!session || offered("dc"));
+  const bool has_rc =
+      settings_.transport != "dc" && offer.session && extensions_.may_use(*session, "rc") && offered("rc");
+  if (has_dc && !(has_rc && prefers_rc_)) {
     offer.token.dc = paths_.dc_address(*offer.path);
-  } else if (settings_.transport != "dc" && offer.session && extensions_.may_use(*session, "rc") && offered("rc")) {
+  } else if (has_rc) {
     offer.connection = extensions_.connection(call, *session, *offer.path);
-    if (!offer.connection) return session->ended ? Next::retry : Next::retry_after_failure;
+    if (!offer.connection) return session->ended ? Next::retry : after_failed_transfer(offer);
     offer.token.connection = offer.connection->number;
   } else {
     return Next::fall_back;
@@ -107,6 +110,7 @@ Client::Next Client::after_failed_transfer(const Offer& offer) {
   // CON-6: another call revoked the registration that this one shared, so the path is not to blame.
   if (offer.revoked_meanwhile) return Next::retry;
   paths_.note_failure(*offer.path);
+  prefers_rc_ = offer.token.dc.has_value();
   return Next::retry_after_failure;
 }
 
@@ -125,6 +129,7 @@ Client::Next Client::next_step(const trace::Request& request, const Offer& offer
   if (outcome == Outcome::refused || (outcome == Outcome::declined && response.status == 304))
     throw Failure::of(response);
   if (outcome != Outcome::declined && outcome != Outcome::ignored) return Next::retry_after_failure;
+  if (outcome == Outcome::declined) after_decline(offer);
   const bool has_payload = request.method == "GET" && response.ok();
   const bool takes_body = response.body.empty() || (may_fall_back() && policy_.uses_in_band_body);
   return has_payload && takes_body ? Next::deliver : Next::fall_back;

@@ -122,7 +122,8 @@ std::shared_ptr<io::Device> Mover::device_for(const wire::QueuePairAddress& peer
     if (!own || (own->lid == 0) != (peer.lid == 0) || (own->lid == 0 && !peer.global) || (dc && !device->has_dc())) {
       continue;
     }
-    const int rank = !device->link_is_up() ? 1 : own->gid == peer.gid ? 3 : 2;
+    if (!dc && !peer.global && device->needs_global_route()) continue;
+    const int rank = !device->link_is_up() ? 1 : own->gid == peer.gid && own->lid == peer.lid ? 3 : 2;
     if (rank > best_rank) best = device;
     best_rank = std::max(rank, best_rank);
   }

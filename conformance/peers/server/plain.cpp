@@ -65,6 +65,7 @@ trace::Response complete_upload(Exchange& exchange) {
   Upload upload = store.find_upload(exchange.s3);
   Object& object = upload.object;
   std::string etags;
+  std::string digests;
   std::uint64_t previous = 0;
   for (const auto& [number, etag, checksums] : wire::parse_completion(exchange.request.body)) {
     if (number <= std::exchange(previous, number)) refuse(400, "InvalidPartOrder");
@@ -76,12 +77,21 @@ trace::Response complete_upload(Exchange& exchange) {
       const auto listed = checksums.find(upload.listed_checksum);
       if (listed == checksums.end()) refuse(400, "InvalidRequest", "The list lacks the checksum of a part.");
       if (listed->second != wire::checksum(kind->name, part->second.content)) refuse(400, "InvalidPart");
+      digests += wire::from_base64(listed->second).value_or("");
     }
     object.content.append(part->second.content);
     object.parts.push_back(part->second.content.size());
     etags += part->second.etag;
   }
   if (object.parts.empty()) refuse(400, "MalformedXML");
+  if (const wire::ChecksumKind* kind = wire::find_checksum(upload.checksum)) {
+    const std::string value =
+        digests.empty()
+            ? wire::checksum(kind->name, object.content)
+            : fmt::format("{}-{}", wire::checksum(kind->name, trace::Content(digests)), object.parts.size());
+    object.checksums.set(kind->header, value);
+    object.checksums.set("x-amz-checksum-type", digests.empty() ? "FULL_OBJECT" : "COMPOSITE");
+  }
   object.etag = fmt::format("\"{}-{}\"", wire::hex(wire::digest("md5", trace::Content(etags))), object.parts.size());
   trace::Response response =
       document("CompleteMultipartUploadResult", element("Key", exchange.s3.key) + element("ETag", object.etag));

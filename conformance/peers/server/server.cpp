@@ -98,6 +98,10 @@ std::optional<trace::Content> Server::probe(const wire::Token& token, std::int64
   return transfer.end == Transfer::End::done ? std::optional(transfer.bytes) : std::nullopt;
 }
 
+void Server::damage(const std::string& bucket, const std::string& key) {
+  state_->backend.store.spoil_checksums({.bucket = bucket, .key = key});
+}
+
 void Server::steer_queues(Steering steering) { state_->backend.queues.steer(steering); }
 
 std::vector<std::string> Server::ring_faults() { return state_->backend.queues.ring_faults(); }

@@ -102,6 +102,13 @@ void Store::set_tagging(const wire::S3Request& s3, std::string tagging) {
   object_of(s3).tagging = std::move(tagging);
 }
 
+void Store::spoil_checksums(const wire::S3Request& s3) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, value] : object_of(s3).checksums.fields) {
+    if (name != "x-amz-checksum-type") value.front() = value.front() == 'A' ? 'B' : 'A';
+  }
+}
+
 void Store::erase(const wire::S3Request& s3) {
   const std::lock_guard lock(mutex_);
   bucket_of(s3.bucket).objects.erase(s3.key);

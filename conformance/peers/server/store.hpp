@@ -48,6 +48,7 @@ class Store {
   /// Adds a version, if the request's conditions hold, and returns its name.
   std::string put(const wire::S3Request& s3, Object object, const trace::Headers& conditions = {});
   void set_tagging(const wire::S3Request& s3, std::string tagging);
+  void spoil_checksums(const wire::S3Request& s3);
   /// Removes every version.
   void erase(const wire::S3Request& s3);
 

@@ -29,19 +29,19 @@ OBJWIRE_SAVE_ALL(ObjectName, bucket, key, version_id, if_match)
 OBJWIRE_SAVE_ALL(RingEntry, read, ticket_off_by, written, published, published_ms, completion, seen, found, overdue)
 OBJWIRE_SAVE_ALL(Ring::Rest, from, to, ms)
 OBJWIRE_SAVE_ALL(Ring, place, slots, own, entries, answered_ms, bad_tail, end, end_ms, end_awaited, rest, damage)
-OBJWIRE_SAVE_ALL(Window, segments, target, usable, other_family, other_device, before, at_answer, refill, at_end,
-                 guard_damage)
-OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, body_aborted, sent, answered, disturbed, window,
-                 decoy, twin, audit, ring, look_ups)
+OBJWIRE_SAVE_ALL(Window, segments, target, usable, other_family, other_device, unreachable, before, at_answer, refill,
+                 at_end, guard_damage)
+OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, body_aborted, sent, answered, disturbed,
+                 waited_for_look_up, window, decoy, twin, audit, ring, look_ups)
 OBJWIRE_SAVE_ALL(Access, write, remote, source, target, posted, landed, completed, moved, status, refusal,
                  from_exposed_memory, digest)
-OBJWIRE_SAVE_ALL(Registration, region, access, registered, revoked)
+OBJWIRE_SAVE_ALL(Registration, region, access, registered, revoked, of_callers_memory)
 OBJWIRE_SAVE_ALL(Call::Range, offset, length)
 OBJWIRE_SAVE_ALL(Call::Result, outcome, bytes, path, status, message, delivered, etag, version_id)
 OBJWIRE_SAVE_ALL(Call, step, kind, key, capacity, range, part_number, version_id, headers, checksum, part_size,
-                 forbid_fallback, standing, cut_off, registration_refused, too_large, link_down, hidden_buffer, began,
-                 ended, result, problem, before, at_return, refill, at_end, guard_damage, audit, objects, reads,
-                 opening)
+                 forbid_fallback, standing, cut_off, registration_refused, too_large, link_down, link_declined,
+                 dc_fails, verify, object_damaged, remapped, hidden_buffer, began, ended, result, problem, before,
+                 at_return, refill, at_end, guard_damage, audit, objects, reads, opening)
 OBJWIRE_SAVE_ALL(Probe, exchange, write, outside, at_ring, at, harm, succeeded)
 OBJWIRE_SAVE_ALL(Remark, at, text)
 OBJWIRE_SAVE_ALL(PlainFaults, mixes_versions, cut_put_damages, cut_part_damages)
@@ -53,7 +53,8 @@ OBJWIRE_SAVE_ALL(Trace, judge_server, judge_client, has_access_log, is_live, ser
 
 namespace objwire::io {
 
-OBJWIRE_SAVE_ALL(VerbsOptions, devices, port, gid_index, dc_key, traffic_class, service_level)
+OBJWIRE_SAVE_ALL(VerbsOptions, devices, port, gid_index, dc_key, traffic_class, service_level, pkey_index, ack_timeout,
+                 hop_limit, mtu)
 
 }  // namespace objwire::io
 

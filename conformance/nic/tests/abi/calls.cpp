@@ -24,13 +24,13 @@ TEST_CASE_FIXTURE(With<Rc>, "an unsupported call fails by its own convention, an
   const auto is_refused = [&](bool failed, const char* name) {
     return failed && errno == EOPNOTSUPP && next(EventKind::unsupported).text.starts_with(name);
   };
-  ibv_qp_init_attr datagram{.send_cq = initiator.cq.get(), .recv_cq = initiator.cq.get(), .qp_type = IBV_QPT_UD};
-  CHECK(is_refused(ibv_create_qp(near.pd.get(), &datagram) == nullptr, "ibv_create_qp"));
+  ibv_qp_init_attr unreliable{.send_cq = initiator.cq.get(), .recv_cq = initiator.cq.get(), .qp_type = IBV_QPT_UC};
+  CHECK(is_refused(ibv_create_qp(near.pd.get(), &unreliable) == nullptr, "ibv_create_qp"));
   CHECK(is_refused(ibv_alloc_mw(near.pd.get(), IBV_MW_TYPE_1) == nullptr, "ibv_alloc_mw"));
   CHECK(is_refused(ibv_attach_mcast(initiator.qp.get(), nullptr, 0) == EOPNOTSUPP, "ibv_attach_mcast"));
-  CHECK(is_refused(initiator.post({IBV_WR_ATOMIC_FETCH_AND_ADD}) == EOPNOTSUPP, "ibv_post_send"));
+  CHECK(is_refused(initiator.post({IBV_WR_LOCAL_INV}) == EOPNOTSUPP, "ibv_post_send"));
   CHECK(is_refused(mlx5dv_devx_alloc_uar(near.context.get(), 0) == nullptr, "mlx5dv_devx_alloc_uar"));
-  CHECK(is_refused(rdma_listen(new_id(nullptr).get(), 1) == -1, "rdma_listen"));
+  CHECK(is_refused(rdma_join_multicast(new_id(nullptr).get(), nullptr, nullptr) == -1, "rdma_join_multicast"));
 }
 
 TEST_CASE_FIXTURE(Lab, "rdma_bind_addr finds the device that has the address") {

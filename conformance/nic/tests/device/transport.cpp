@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include <list>
+
 #include "rig/lab.hpp"
 
 using namespace rig;
@@ -45,18 +47,23 @@ TEST_CASE_FIXTURE(Dc, "DC queue pairs have their own masks, and every request ne
 }
 
 TEST_CASE_FIXTURE(Dc, "one DC initiator serves several targets in order, by any kind of GID") {
-  Dc other;
+  const Buffer other(far, 8192, 3);
+  std::list<Endpoint> targets;
+  std::vector<Owned<ibv_ah>> routes;
   REQUIRE(target.post_receive({remote.all()}) == 0);
   REQUIRE(initiator.post({IBV_WR_SEND, {local.all()}, {}, IBV_SEND_SIGNALED, 9}) == 0);
   for (near.gid_index = 0; near.gid_index < 6; ++near.gid_index) {
-    initiator.aim(far.gid(near.gid_index), other.target.qp->qp_num);
-    REQUIRE(initiator.post({.local = {local.all()}, .remote = other.remote.all(), .flags = 0}) == 0);
+    far.gid_index = near.gid_index;
+    targets.emplace_back(far, Endpoint::dct).start();
+    routes.push_back(std::move(initiator.ah));
+    initiator.aim(targets.back());
+    REQUIRE(initiator.post({.local = {local.all()}, .remote = other.all(), .flags = 0}) == 0);
   }
   CHECK(initiator.next().wr_id == 9);
-  CHECK(initiator.run({.remote = other.remote.all()}) == IBV_WC_SUCCESS);
+  CHECK(initiator.run({.remote = other.all()}) == IBV_WC_SUCCESS);
   CHECK(target.next().byte_len == 8192);
   CHECK(remote.holds(local));
-  CHECK(other.remote.holds(local));
+  CHECK(other.holds(local));
 }
 
 TEST_CASE_FIXTURE(Unstarted, "RoCE v1 does not reach v2") {

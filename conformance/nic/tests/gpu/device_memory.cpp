@@ -257,3 +257,14 @@ TEST_CASE_FIXTURE(With<Dc>, "a dma-buf is registered by descriptor, offset and I
   CHECK(initiator.run({.local = {local.all()}, .remote = {iova, 0, region->rkey}}) == IBV_WC_SUCCESS);
   CHECK(memory.holds(local.bytes, first + offset - memory.start));
 }
+
+TEST_CASE("pool memory, which the driver does not call RDMA capable, cannot be registered by its address") {
+  const Host host(0);
+  const OnDevice ordinary(page);
+  std::uint64_t pooled = 0;
+  REQUIRE(cuda("cuMemAllocAsync", &pooled, page, nullptr) == 0);
+  CHECK(ibv_reg_mr(host.pd.get(), std::bit_cast<void*>(pooled), page, all_rights) == nullptr);
+  CHECK(errno == EFAULT);
+  CHECK(ordinary.expose(host, 0, page) != nullptr);
+  CHECK(cuda("cuMemFree_v2", pooled) == 0);
+}

@@ -32,6 +32,7 @@ struct Allocation {
   std::size_t size;
   int file;
   std::uint64_t id;
+  bool from_pool = false;
 };
 struct Copy {
   long call;
@@ -140,6 +141,12 @@ int cuMemAlloc_v2(Address* address, std::size_t size) {
   const int file = ::memfd_create("stand-in", MFD_CLOEXEC);
   return ::ftruncate(file, static_cast<off_t>(size)) == 0 ? adopt(address, size, file) : no_memory;
 }
+int cuMemAllocAsync(Address* address, std::size_t size, Stream* /*stream*/) {
+  const int status = cuMemAlloc_v2(address, size);
+  const std::lock_guard lock(state.mutex);
+  if (status == 0) state.allocations[*address].from_pool = true;
+  return status;
+}
 int cuMemFree_v2(Address address) { return release(address); }
 
 int cuPointerGetAttributes(unsigned count, const int* attributes, void** values, Address address) {
@@ -150,8 +157,11 @@ int cuPointerGetAttributes(unsigned count, const int* attributes, void** values,
       case 1: give(values[index], reinterpret_cast<std::uintptr_t>(&state)); break;
       case 2: give(values[index], 2U); break;
       case 7: give(values[index], found->second.id); break;
-      case 11: give(values[index], found->first); break;
-      case 12: give(values[index], found->second.size); break;
+      case 11:
+      case 19: give(values[index], found->first); break;
+      case 12:
+      case 18: give(values[index], found->second.size); break;
+      case 15: give(values[index], found->second.from_pool ? 0U : 1U); break;
       default: give(values[index], 0U);
     }
   }

@@ -139,3 +139,29 @@ TEST_CASE_FIXTURE(Rc, "only a solicited message wakes a queue armed for those") 
     CHECK(is_readable(target.channel->fd, solicited != 0 ? patience_ms : 0) == (solicited != 0));
   }
 }
+
+TEST_CASE_FIXTURE(Unstarted, "atomic operations return the old value, and need their own permission") {
+  target.attributes.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
+  start();
+  const auto run = [&](ibv_wr_opcode opcode, std::uint64_t compare_or_add, std::uint64_t swap) {
+    ibv_sge result = local.part(0, 8);
+    ibv_send_wr request{.sg_list = &result, .num_sge = 1, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED};
+    request.wr.atomic = {remote.address(), compare_or_add, swap, remote.key};
+    ibv_send_wr* bad = nullptr;
+    REQUIRE(ibv_post_send(initiator.qp.get(), &request, &bad) == 0);
+    return initiator.next();
+  };
+  auto& word = *reinterpret_cast<std::uint64_t*>(remote.bytes.data());
+  const auto& fetched = *reinterpret_cast<std::uint64_t*>(local.bytes.data());
+  word = 40;
+  remote.expose(far.pd.get(), 0, 8, all_rights | IBV_ACCESS_REMOTE_ATOMIC);
+  CHECK(run(IBV_WR_ATOMIC_FETCH_AND_ADD, 2, 0).opcode == IBV_WC_FETCH_ADD);
+  CHECK(fetched == 40);
+  CHECK(run(IBV_WR_ATOMIC_CMP_AND_SWP, 41, 7).opcode == IBV_WC_COMP_SWAP);
+  CHECK(word == 42);
+  CHECK(run(IBV_WR_ATOMIC_CMP_AND_SWP, 42, 7).status == IBV_WC_SUCCESS);
+  CHECK(word == 7);
+  remote.expose(far.pd.get(), 0, 8, all_rights);
+  CHECK(run(IBV_WR_ATOMIC_FETCH_AND_ADD, 1, 0).status == IBV_WC_REM_ACCESS_ERR);
+  CHECK(word == 7);
+}

@@ -71,7 +71,8 @@ void await(const std::function<bool()>& condition) {
 
 Host::Host(int device)
     : context(own(open_device(device), ibv_close_device)), pd(own(ibv_alloc_pd(context.get()), ibv_dealloc_pd)) {
-  for (ibv_gid_entry entry{};; ++gid_index) {
+  REQUIRE(ibv_query_port(context.get(), 1, &port) == 0);
+  for (ibv_gid_entry entry{}; port.link_layer == IBV_LINK_LAYER_ETHERNET; ++gid_index) {
     REQUIRE(ibv_query_gid_ex(context.get(), 1, gid_index, &entry, 0) == 0);
     if (entry.gid_type == IBV_GID_TYPE_ROCE_V2 && entry.gid.raw[0] == 0) break;
   }
@@ -142,20 +143,24 @@ Endpoint::Endpoint(const Host& on, Kind of, ibv_srq* shared)
                                .recv_cq = cq.get(),
                                .srq = shared,
                                .cap = capacity,
-                               .qp_type = kind == rc ? IBV_QPT_RC : IBV_QPT_DRIVER,
+                               .qp_type = kind == rc   ? IBV_QPT_RC
+                                          : kind == ud ? IBV_QPT_UD
+                                                       : IBV_QPT_DRIVER,
                                .comp_mask = IBV_QP_INIT_ATTR_PD,
                                .pd = host.pd.get()};
   mlx5dv_qp_init_attr dc{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC, .dc_init_attr = {MLX5DV_DCTYPE_DCT, {dc_key}}};
   if (kind == dci) {
     dc.dc_init_attr = {MLX5DV_DCTYPE_DCI};
+    creation.cap.max_recv_wr = creation.cap.max_recv_sge = 0;
     creation.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
     creation.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ | IBV_QP_EX_WITH_SEND;
   }
-  qp = own(kind == rc ? ibv_create_qp_ex(host.context.get(), &creation)
-                      : mlx5dv_create_qp(host.context.get(), &creation, &dc),
+  qp = own(kind == rc || kind == ud ? ibv_create_qp_ex(host.context.get(), &creation)
+                                    : mlx5dv_create_qp(host.context.get(), &creation, &dc),
            ibv_destroy_qp);
   capacity = creation.cap;
   attributes = {.path_mtu = IBV_MTU_1024,
+                .qkey = qkey,
                 .rq_psn = 0xfffffd,
                 .sq_psn = 0xfffffd,
                 .qp_access_flags = remote_rights,
@@ -174,17 +179,21 @@ int Endpoint::modify(ibv_qp_state to, int mask) {
   return ibv_modify_qp(qp.get(), &attributes, mask);
 }
 
-void Endpoint::aim(const ibv_gid& gid, std::uint32_t qpn) {
+void Endpoint::aim(const ibv_gid& gid, std::uint32_t qpn, std::uint16_t lid) {
   attributes.ah_attr = host.route_to(gid);
+  attributes.ah_attr.dlid = lid;
+  attributes.ah_attr.is_global = lid == 0 ? 1 : 0;
   attributes.dest_qp_num = qpn;
-  if (kind == dci) ah = own(ibv_create_ah(host.pd.get(), &attributes.ah_attr), ibv_destroy_ah);
+  if (kind == dci || kind == ud) ah = own(ibv_create_ah(host.pd.get(), &attributes.ah_attr), ibv_destroy_ah);
 }
 
 void Endpoint::start(ibv_qp_state last) {
   constexpr int dc_path = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU;
-  constexpr int masks[][3] = {{init_mask, rtr_mask, rts_mask},
-                              {init_mask & ~IBV_QP_ACCESS_FLAGS, dc_path, rts_mask},
-                              {init_mask, dc_path | IBV_QP_MIN_RNR_TIMER, 0}};
+  constexpr int masks[][3] = {
+      {init_mask, rtr_mask, rts_mask},
+      {init_mask & ~IBV_QP_ACCESS_FLAGS, dc_path, rts_mask},
+      {init_mask, dc_path | IBV_QP_MIN_RNR_TIMER, 0},
+      {(init_mask & ~IBV_QP_ACCESS_FLAGS) | IBV_QP_QKEY, IBV_QP_STATE, IBV_QP_STATE | IBV_QP_SQ_PSN}};
   for (int from = state(); from < last && masks[kind][from] != 0; ++from) {
     REQUIRE(modify(static_cast<ibv_qp_state>(from + 1), masks[kind][from]) == 0);
   }
@@ -207,6 +216,7 @@ int Endpoint::post(const Operation& operation) {
                       .send_flags = operation.flags};
   request.imm_data = immediate;
   request.wr.rdma = {operation.remote.addr, operation.remote.lkey};
+  if (kind == ud) request.wr.ud = {ah.get(), attributes.dest_qp_num, attributes.qkey};
   ibv_send_wr* bad = nullptr;
   return ibv_post_send(qp.get(), &request, &bad);
 }

@@ -20,6 +20,7 @@ constexpr int rtr_mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DES
 constexpr int rts_mask =
     IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC;
 constexpr std::uint64_t dc_key = 0xffeeddcc;
+constexpr std::uint32_t qkey = 0x11111111;
 constexpr int patience_ms = 20'000;
 
 template <class Object>
@@ -35,7 +36,7 @@ bool is_readable(int fd, int wait_ms = patience_ms);
 /// Yields until the condition holds, for a state that raises no event.
 void await(const std::function<bool()>& condition);
 
-/// An open device, with its IPv4 RoCE v2 GID.
+/// An open device, with its IPv4 RoCE v2 GID, or on InfiniBand its first.
 struct Host {
   explicit Host(int device);
   bool is_emulated() const;
@@ -47,6 +48,7 @@ struct Host {
   Owned<ibv_context> context;
   Owned<ibv_pd> pd;
   int gid_index = 0;
+  ibv_port_attr port{};
 };
 
 /// Registered pages, filled with a pattern that depends on the position and on `seed`.
@@ -92,13 +94,14 @@ inline Operation read(const Buffer& to, const Buffer& from) { return {IBV_WR_RDM
 
 /// A queue pair with a completion queue of its own. A test may change `attributes` before they are applied.
 struct Endpoint {
-  enum Kind { rc, dci, dct };
+  enum Kind { rc, dci, dct, ud };
   explicit Endpoint(const Host& on, Kind of = rc, ibv_srq* shared = nullptr);
 
   int modify(ibv_qp_state to, int mask = IBV_QP_STATE);
-  /// Points an RC queue pair's attributes at a peer, or a DC initiator's requests at a target.
-  void aim(const ibv_gid& gid, std::uint32_t qpn);
-  void aim(const Endpoint& peer) { aim(peer.host.gid(), peer.qp->qp_num); }
+  /// Points an RC queue pair's attributes at a peer, or another's requests at a target. An address with a LID has no
+  /// global route header.
+  void aim(const ibv_gid& gid, std::uint32_t qpn, std::uint16_t lid = 0);
+  void aim(const Endpoint& peer) { aim(peer.host.gid(), peer.qp->qp_num, peer.host.port.lid); }
   /// Goes through the states that lead to `last`.
   void start(ibv_qp_state last = IBV_QPS_RTS);
   ibv_qp_state state() const;
