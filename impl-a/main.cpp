@@ -72,6 +72,13 @@ void add_serve(CLI::App& command, cli::ServeOptions& options) {
           "--queue-lifetime", [&](unsigned seconds) { server.queue_lifetime = std::chrono::seconds(seconds); },
           "Seconds for which a queue may stay open [3600]")
       ->check(CLI::Range(1U, 4000000U));
+  command
+      .add_option_function<unsigned>(
+          "--upload-expiry", [&](unsigned seconds) { server.upload_expiry = std::chrono::seconds(seconds); },
+          "Abort a multipart upload that gets no new part for this many seconds [never]")
+      ->check(CLI::Range(1U, 400000000U));
+  command.add_option("--index-memory", options.store.index_memory, "Memory for caching the index of keys [16MiB]")
+      ->transform(CLI::AsSizeValue(false));
   add_timeout(command, server.timeout);
   add_extensions(command, server.extensions);
   add_rdma(command, server.rdma);
@@ -102,6 +109,8 @@ int run(int argc, char** argv) {
 
   cli::ServeOptions serve;
   add_serve(*app.add_subcommand("serve", "Serve the objects in a directory"), serve);
+  CLI::App& check = *app.add_subcommand("check", "Find damaged objects in a server's directory");
+  check.add_option("--root", serve.store.root, "The store's directory")->required();
 
   cli::CopyOptions copy;
   CLI::App& get = *app.add_subcommand("get", "Copy an object to a file");
@@ -129,6 +138,7 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
   cli::prepare_process();
+  if (check) return cli::finish(cli::check(serve.store.root));
   if (get) return cli::finish(cli::get(copy));
   if (put) return cli::finish(cli::put(copy));
   return cli::finish(adapter ? cli::adapter(adapted) : cli::serve(serve));

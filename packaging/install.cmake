@@ -46,5 +46,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libfmt-dev, libibverbs-dev, libisal-dev, libpugixml-dev, libssl-dev, pkg-config, python3-boto3, python3-pyverbs")
+    "libfmt-dev, libibverbs-dev, libisal-dev, libpugixml-dev, libsqlite3-dev, libssl-dev, pkg-config, python3-boto3, \
+python3-pyverbs")
 include(CPack)

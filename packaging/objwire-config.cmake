@@ -31,6 +31,10 @@ foreach(_objwire_side client server)
   endforeach()
 endforeach()
 
+# Only open_directory() needs SQLite, so a program that does not call it builds without.
+find_package(SQLite3 QUIET)
+target_link_libraries(objwire::server INTERFACE "$<LINK_ONLY:$<TARGET_NAME_IF_EXISTS:SQLite::SQLite3>>")
+
 add_library(objwire::cuda STATIC IMPORTED)
 set_target_properties(objwire::cuda PROPERTIES
   IMPORTED_LOCATION "${_objwire_prefix}/lib/libobjwire-cuda.a"

@@ -24,6 +24,8 @@ struct CopyOptions {
 };
 
 Result<void> serve(ServeOptions options);
+/// Prints a line for each damaged file in the store, and fails if there is one.
+Result<void> check(const std::string& root);
 Result<void> get(const CopyOptions& options);
 Result<void> put(const CopyOptions& options);
 /// `base` has the settings that the suite does not give.

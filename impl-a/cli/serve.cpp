@@ -11,6 +11,14 @@
 #include "protocol/target.hpp"
 
 namespace objwire::cli {
+namespace {
+
+Result<void> as_setting(const std::string& bucket, const Result<void>& valid) {
+  if (valid) return {};
+  return fail(ErrorKind::invalid_argument, "cannot create '{}'. {}", bucket, valid.error().message);
+}
+
+}  // namespace
 
 Result<void> serve(ServeOptions options) {
   const Profile profile = TRY(load_profile(false));
@@ -20,8 +28,7 @@ Result<void> serve(ServeOptions options) {
     }
   }
   for (const std::string& bucket : options.buckets) {
-    const auto valid = protocol::check_bucket_name(bucket);
-    if (!valid) return fail(ErrorKind::invalid_argument, "cannot create '{}'. {}", bucket, valid.error().message);
+    TRY(as_setting(bucket, protocol::check_bucket_name(bucket)));
   }
   Descriptor log;
   if (!options.access_log.empty()) {
@@ -31,9 +38,14 @@ Result<void> serve(ServeOptions options) {
 
   ServerConfig& config = options.server;
   config.region = profile.region;
+  options.store.warn = [](const std::string& line) {
+    std::fputs(fmt::format("objwire-a: {}\n", line).c_str(), stderr);
+  };
   config.storage = TRY(open_directory(options.store));
   for (const std::string& bucket : options.buckets) {
-    if (!config.storage->find_bucket(bucket)) TRY(config.storage->create_bucket(bucket));
+    if (config.storage->find_bucket(bucket)) continue;
+    TRY(as_setting(bucket, protocol::check_new_bucket_name(bucket)));
+    TRY(config.storage->create_bucket(bucket));
   }
   config.find_account = [&](const std::string& access_key) -> std::optional<Account> {
     if (access_key != profile.credentials.access_key) return std::nullopt;

@@ -1,7 +1,6 @@
 #include "client/remote.hpp"
 
 #include "base/digest.hpp"
-#include "http/socket.hpp"
 #include "memory/access.hpp"
 #include "protocol/names.hpp"
 #include "protocol/sigv4.hpp"
@@ -56,7 +55,7 @@ Result<std::unique_ptr<http::Connection>> Remote::connection(const Deadline& dea
     idle_.pop_back();
     if (Clock::now() < idle.since + kMaxIdle && !idle.connection->has_input()) return std::move(idle.connection);
   }
-  auto stream = TRY(http::connect(endpoint_.address, deadline));
+  auto stream = TRY(connector_.connect(deadline));
   if (tls_) stream = TRY(tls_->wrap(std::move(stream), endpoint_.address.host));
   return std::make_unique<http::Connection>(std::move(stream));
 }

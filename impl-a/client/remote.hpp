@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "http/address.hpp"
 #include "http/connection.hpp"
+#include "http/socket.hpp"
 #include "http/tls.hpp"
 #include "objwire/client.hpp"
 #include "protocol/target.hpp"
@@ -66,6 +66,7 @@ class Remote {
 
   const ClientConfig config_;
   const http::Endpoint endpoint_;
+  http::Connector connector_{endpoint_.address};
   std::optional<http::TlsContext> tls_;
   std::mutex mutex_;
   std::vector<Idle> idle_;

@@ -29,6 +29,9 @@ class Connection {
   /// The length of the received body, if its head gave one.
   std::optional<std::uint64_t> body_length() const { return body_length_; }
 
+  /// Whether the head said where the body ends, by a length or by chunks.
+  bool body_is_framed() const { return parser_->message.content_length || parser_->message.chunked; }
+
   /// Whether the received message has ended, and another may follow.
   bool reusable() const;
   /// Makes it not reusable, as when a message was only partly sent.

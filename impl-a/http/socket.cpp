@@ -1,125 +1,192 @@
 #include "http/socket.hpp"
 
-#include <netdb.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <fcntl.h>
 #include <poll.h>
-#include <sys/socket.h>
 
-#include <cerrno>
+#include <boost/asio/ip/tcp.hpp>
+#include <list>
+#include <thread>
 
-#include "base/text.hpp"
+#include "http/asio.hpp"
 
 namespace objwire::http {
 namespace {
 
-constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
+using asio::ip::tcp;
 
-void enable(const Descriptor& socket, int level, int option) {
-  const int on = 1;
-  setsockopt(socket.get(), level, option, &on, sizeof on);
+// How long an address may be silent before the next is tried beside it.
+constexpr Duration kAttemptDelay{250};
+// How soon a connection attempt notices its deadline or a cancel.
+constexpr Duration kCheckInterval{10};
+
+// Asio leaves a new socket open across exec.
+void close_on_exec(int fd) { fcntl(fd, F_SETFD, FD_CLOEXEC); }
+
+Error network_error(std::string_view action, const ErrorCode& code) {
+  return fail(ErrorKind::network, "{}: {}", action, code.message());
 }
 
 class Socket final : public Stream {
  public:
-  explicit Socket(Descriptor socket) : socket_(std::move(socket)) { enable(socket_, IPPROTO_TCP, TCP_NODELAY); }
+  explicit Socket(tcp::socket socket) : socket_(std::move(socket)), fd_(socket_.native_handle()) {
+    ErrorCode ignored;
+    socket_.non_blocking(true, ignored);
+    socket_.set_option(tcp::no_delay(true), ignored);
+  }
 
   Result<std::size_t> read_some(MutableBytes to, const Deadline& deadline) override {
     TRY(deadline.check());
-    for (;;) {
-      const ssize_t count = recv(socket_.get(), to.data(), to.size(), 0);
-      if (count >= 0) return static_cast<std::size_t>(count);
-      if (errno != EAGAIN && errno != EINTR) return os_error(ErrorKind::network, "cannot receive", errno);
-      TRY(deadline.wait_for(socket_.get(), POLLIN));
+    for (ErrorCode code;;) {
+      const std::size_t count = socket_.read_some(asio::buffer(to.data(), to.size()), code);
+      if (!code || code == asio::error::eof) return count;
+      if (code != asio::error::would_block) return network_error("cannot receive", code);
+      TRY(deadline.wait_for(fd_, POLLIN));
     }
   }
 
   Result<void> write(Bytes bytes, const Deadline& deadline) override {
     TRY(deadline.check());
-    while (!bytes.empty()) {
-      const ssize_t count = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-      if (count >= 0) {
-        bytes = bytes.subspan(count);
-      } else if (errno == EAGAIN || errno == EINTR) {
-        TRY(deadline.wait_for(socket_.get(), POLLOUT));
-      } else {
-        return os_error(ErrorKind::network, "cannot send", errno);
-      }
+    for (ErrorCode code; !bytes.empty();) {
+      bytes = bytes.subspan(socket_.write_some(asio::buffer(bytes.data(), bytes.size()), code));
+      if (code && code != asio::error::would_block) return network_error("cannot send", code);
+      if (code) TRY(deadline.wait_for(fd_, POLLOUT));
     }
     return {};
   }
 
-  void end_writing() override { shutdown(socket_.get(), SHUT_WR); }
+  void end_writing() override { shutdown(fd_, SHUT_WR); }
+  void interrupt() override { shutdown(fd_, SHUT_RDWR); }
 
   bool readable() override {
-    pollfd watched{socket_.get(), POLLIN, 0};
+    pollfd watched{fd_, POLLIN, 0};
     return poll(&watched, 1, 0) > 0;
   }
 
  private:
-  Descriptor socket_;
+  tcp::socket socket_;
+  const int fd_;
 };
 
-using Candidates = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+Address address_of(const tcp::endpoint& endpoint) { return {endpoint.address().to_string(), endpoint.port()}; }
 
-Result<Candidates> resolve(const Address& address) {
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  const int status = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &first);
-  if (status != 0) return fail(ErrorKind::network, "cannot resolve '{}': {}", address.host, gai_strerror(status));
-  return Candidates(first, freeaddrinfo);
+class Acceptor final : public Listener {
+ public:
+  explicit Acceptor(const tcp::endpoint& endpoint)
+      : acceptor_(shared_context(), endpoint), bound_(acceptor_.local_endpoint()) {
+    close_on_exec(acceptor_.native_handle());
+    acceptor_.non_blocking(true);
+    // Otherwise, if a client has gone already, accept() waits for the next one.
+    acceptor_.set_option(tcp::acceptor::enable_connection_aborted(true));
+  }
+
+  Address address() const override { return address_of(bound_); }
+
+  Result<Accepted> accept(const Deadline& deadline) override {
+    TRY(deadline.wait_for(acceptor_.native_handle(), POLLIN));
+    tcp::socket socket(shared_context());
+    tcp::endpoint peer;
+    ErrorCode code;
+    acceptor_.accept(socket, peer, code);
+    if (code) return network_error("cannot accept", code);
+    close_on_exec(socket.native_handle());
+    return Accepted{std::make_unique<Socket>(std::move(socket)), address_of(peer)};
+  }
+
+ private:
+  tcp::acceptor acceptor_;
+  const tcp::endpoint bound_;
+};
+
+// Gives the first connection that succeeds. The next attempt starts when the others have failed, or are slow.
+Result<std::unique_ptr<Stream>> connect_to_any(const std::vector<tcp::endpoint>& endpoints, const Deadline& deadline) {
+  asio::io_context loop(1);
+  std::list<tcp::socket> attempts;
+  std::size_t failures = 0;
+  ErrorCode failure = asio::error::host_not_found;
+  tcp::socket connected(shared_context());
+  for (auto next_start = Clock::now(); !connected.is_open();) {
+    TRY(deadline.check());
+    if (failures == endpoints.size()) return Error{ErrorKind::network, failure.message()};
+    if (attempts.size() < endpoints.size() && (failures == attempts.size() || Clock::now() >= next_start)) {
+      const tcp::endpoint endpoint = endpoints[attempts.size()];
+      tcp::socket& attempt = attempts.emplace_back(loop);
+      attempt.async_connect(endpoint, [&, endpoint](ErrorCode code) {
+        if (!code) connected.assign(endpoint.protocol(), attempt.release());
+        if (code) std::tie(failure, failures) = std::pair(code, failures + 1);
+      });
+      close_on_exec(attempt.native_handle());
+      next_start = Clock::now() + kAttemptDelay;
+    }
+    loop.restart();
+    loop.run_one_for(kCheckInterval);
+  }
+  return std::make_unique<Socket>(std::move(connected));
 }
 
-struct RawAddress {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-
-  sockaddr* get() { return reinterpret_cast<sockaddr*>(&storage); }
-  Address numeric() {
-    char host[NI_MAXHOST] = "";
-    char port[NI_MAXSERV] = "";
-    getnameinfo(get(), size, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
-    return {host, static_cast<std::uint16_t>(parse_number(port).value_or(0))};
-  }
-};
+Result<std::vector<tcp::endpoint>> resolve(const Address& address) {
+  ErrorCode code;
+  tcp::resolver resolver(shared_context());
+  const auto found = resolver.resolve(address.host, std::to_string(address.port), tcp::resolver::numeric_service, code);
+  if (code) return network_error(fmt::format("cannot resolve '{}'", address.host), code);
+  return std::vector<tcp::endpoint>(found.begin(), found.end());
+}
 
 }  // namespace
 
-Result<std::unique_ptr<Stream>> connect(const Address& address, const Deadline& deadline) {
-  const Candidates candidates = TRY(resolve(address));
-  int error = 0;
-  for (const addrinfo* at = candidates.get(); at; at = at->ai_next) {
-    Descriptor socket(::socket(at->ai_family, SOCK_STREAM | kSocketFlags, 0));
-    error = socket && ::connect(socket.get(), at->ai_addr, at->ai_addrlen) == 0 ? 0 : errno;
-    if (error == EINPROGRESS) {
-      TRY(deadline.wait_for(socket.get(), POLLOUT));
-      socklen_t size = sizeof error;
-      getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+asio::io_context& shared_context() {
+  static auto* const context = new asio::io_context;
+  return *context;
+}
+
+struct Connector::Lookup {
+  Signal done;
+  Result<std::vector<tcp::endpoint>> endpoints = Error{};
+};
+
+// Nothing can stop the system's resolver, and Asio's own thread for it is joined at the end. So a look-up gets a thread
+// that callers can leave behind. They share one that is running, so that a dead name server costs only one thread.
+std::shared_ptr<Connector::Lookup> Connector::start_lookup() {
+  const std::lock_guard lock(mutex_);
+  if (auto running = lookup_.lock(); running && !running->done.raised()) return running;
+  auto lookup = std::make_shared<Lookup>();
+  std::thread([lookup, address = address_] {
+    lookup->endpoints = resolve(address);
+    lookup->done.raise();
+  }).detach();
+  lookup_ = lookup;
+  return lookup;
+}
+
+Result<std::unique_ptr<Stream>> Connector::connect(const Deadline& deadline) {
+  const auto attempt = [&]() -> Result<std::unique_ptr<Stream>> {
+    ErrorCode not_numeric;
+    const auto numeric = asio::ip::make_address(address_.host, not_numeric);
+    if (!not_numeric) return connect_to_any({{numeric, address_.port}}, deadline.within(deadline.patience));
+    const auto lookup = start_lookup();
+    while (!lookup->done.raised()) {
+      const auto waited = deadline.wait_for(lookup->done.fd(), POLLIN);
+      if (!waited) return fail(waited.error().kind, "while its name was looked up, {}", waited.error().message);
     }
-    if (error == 0) return std::make_unique<Socket>(std::move(socket));
+    if (!lookup->endpoints) return lookup->endpoints.error();
+    return connect_to_any(*lookup->endpoints, deadline.within(deadline.patience));
+  };
+  const auto failed = [&](ErrorKind kind, std::string_view reason) {
+    return fail(kind, "cannot connect to {}: {}", address_.to_string(), reason);
+  };
+  try {
+    auto stream = attempt();
+    if (!stream) return failed(stream.error().kind, stream.error().message);
+    return stream;
+  } catch (const std::runtime_error& error) {
+    // There was no descriptor or no thread to spare.
+    return failed(ErrorKind::network, error.what());
   }
-  return os_error(ErrorKind::network, "cannot connect to " + address.to_string(), error);
 }
 
-Result<Listener> Listener::open(const Address& address) {
-  const Candidates candidates = TRY(resolve(address));
-  Descriptor socket(::socket(candidates->ai_family, SOCK_STREAM | kSocketFlags, 0));
-  if (socket) enable(socket, SOL_SOCKET, SO_REUSEADDR);
-  RawAddress bound;
-  if (!socket || bind(socket.get(), candidates->ai_addr, candidates->ai_addrlen) != 0 ||
-      listen(socket.get(), SOMAXCONN) != 0 || getsockname(socket.get(), bound.get(), &bound.size) != 0) {
-    const int error = errno;
-    return os_error(ErrorKind::network, "cannot listen on " + address.to_string(), error);
-  }
-  return Listener(std::move(socket), bound.numeric());
-}
-
-Result<Listener::Accepted> Listener::accept(const Deadline& deadline) {
-  TRY(deadline.wait_for(socket_.get(), POLLIN));
-  RawAddress peer;
-  Descriptor socket(accept4(socket_.get(), peer.get(), &peer.size, kSocketFlags));
-  if (!socket) return os_error(ErrorKind::network, "cannot accept", errno);
-  return Accepted{std::make_unique<Socket>(std::move(socket)), peer.numeric()};
+Result<std::unique_ptr<Listener>> Listener::open(const Address& address) try {
+  return std::make_unique<Acceptor>(TRY(resolve(address)).at(0));
+} catch (const boost::system::system_error& error) {
+  return network_error("cannot listen on " + address.to_string(), error.code());
 }
 
 }  // namespace objwire::http

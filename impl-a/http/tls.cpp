@@ -1,123 +1,176 @@
 #include "http/tls.hpp"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
-#include <openssl/x509v3.h>
+#include <boost/asio/ip/address.hpp>
+#include <boost/asio/ssl/host_name_verification.hpp>
+#include <boost/asio/ssl/stream.hpp>
 
-#include <array>
+#include "http/asio.hpp"
 
 namespace objwire::http {
 namespace {
 
-Error tls_error(ErrorKind kind, std::string_view action) {
-  char reason[256];
-  ERR_error_string_n(ERR_peek_error(), reason, sizeof reason);
-  ERR_clear_error();
-  return fail(kind, "{}: {}", action, reason);
-}
+namespace ssl = asio::ssl;
 
-// OpenSSL works on memory buffers, so that all waiting, and so every deadline, stays with the stream below.
+// Asio writes one TLS record at a time. A system call for each would cost more than the encryption.
+constexpr std::size_t kWriteBatch = 128 * kKiB;
+
+// Presents a Stream to Asio, so that all waiting, and so every deadline, stays with that stream.
+struct LowerLayer {
+  using lowest_layer_type = LowerLayer;
+  using executor_type = asio::io_context::executor_type;
+
+  std::unique_ptr<Stream> plain;
+  Deadline deadline;
+  std::optional<Error> failure;  ///< Why the current call failed, if this layer was the cause.
+  std::string unsent;
+
+  Result<void> flush() {
+    auto written = unsent.empty() ? Result<void>() : plain->write(bytes_of(unsent), deadline);
+    unsent.clear();
+    return written;
+  }
+
+  LowerLayer& lowest_layer() { return *this; }
+  executor_type get_executor() { return shared_context().get_executor(); }
+
+  template <typename Buffers>
+  std::size_t read_some(const Buffers& buffers, ErrorCode& code) {
+    if (const auto flushed = flush(); !flushed) return refuse(flushed.error(), code);
+    const asio::mutable_buffer to = *asio::buffer_sequence_begin(buffers);
+    const auto count = plain->read_some({static_cast<std::byte*>(to.data()), to.size()}, deadline);
+    if (!count) return refuse(count.error(), code);
+    code = *count == 0 ? asio::error::eof : ErrorCode();
+    return *count;
+  }
+
+  template <typename Buffers>
+  std::size_t write_some(const Buffers& buffers, ErrorCode& code) {
+    const asio::const_buffer from = *asio::buffer_sequence_begin(buffers);
+    unsent.append(static_cast<const char*>(from.data()), from.size());
+    const auto flushed = unsent.size() < kWriteBatch ? Result<void>() : flush();
+    if (!flushed) return refuse(flushed.error(), code);
+    code = {};
+    return from.size();
+  }
+
+  std::size_t refuse(const Error& error, ErrorCode& code) {
+    failure = error;
+    code = asio::error::operation_aborted;
+    return 0;
+  }
+};
+
 class TlsStream final : public Stream {
  public:
-  TlsStream(std::unique_ptr<Stream> plain, SSL* ssl) : plain_(std::move(plain)), ssl_(ssl, SSL_free) {
-    SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  TlsStream(std::unique_ptr<Stream> plain, ssl::context& context, const std::string& host)
+      : plain_(*plain), stream_(LowerLayer{std::move(plain)}, context), is_server_(host.empty()) {
+    if (is_server_) return;
+    stream_.set_verify_mode(ssl::verify_peer);
+    stream_.set_verify_callback(ssl::host_name_verification(host));
+    ErrorCode not_numeric;
+    asio::ip::make_address(host, not_numeric);
+    if (not_numeric) SSL_set_tlsext_host_name(stream_.native_handle(), host.c_str());
   }
 
   Result<std::size_t> read_some(MutableBytes to, const Deadline& deadline) override {
-    return drive([&](std::size_t* count) { return SSL_read_ex(ssl_.get(), to.data(), to.size(), count); }, deadline);
+    if (ended_) return plain_.read_some(to, deadline);
+    TRY(begin(deadline));
+    ErrorCode code;
+    const std::size_t count = stream_.read_some(asio::buffer(to.data(), to.size()), code);
+    TRY(finish(code == asio::error::eof ? ErrorCode() : code));
+    return count;
   }
 
   Result<void> write(Bytes bytes, const Deadline& deadline) override {
-    while (!bytes.empty()) {
-      const std::size_t size = std::min(bytes.size(), scratch_.size());
-      const auto step = [&](std::size_t* count) { return SSL_write_ex(ssl_.get(), bytes.data(), size, count); };
-      if (TRY(drive(step, deadline)) == 0) return fail(ErrorKind::network, "the peer closed the TLS connection");
-      bytes = bytes.subspan(size);
-    }
-    return {};
+    TRY(begin(deadline));
+    ErrorCode code;
+    asio::write(stream_, asio::buffer(bytes.data(), bytes.size()), code);
+    return finish(code);
   }
 
   void end_writing() override {
-    SSL_shutdown(ssl_.get());
-    std::ignore = flush(Deadline::after(std::chrono::seconds(1)));
-    plain_->end_writing();
+    ended_ = true;
+    if (handshake_ && *handshake_ && begin(Deadline::after(std::chrono::seconds(1)))) {
+      // Otherwise Asio would wait for the peer to end its side too.
+      SSL_set_shutdown(stream_.native_handle(), SSL_RECEIVED_SHUTDOWN);
+      ErrorCode code;
+      stream_.shutdown(code);
+      std::ignore = finish(code);
+    }
+    plain_.end_writing();
   }
 
+  void interrupt() override { plain_.interrupt(); }
+
   bool readable() override {
-    return SSL_has_pending(ssl_.get()) == 1 || BIO_ctrl_pending(SSL_get_rbio(ssl_.get())) > 0 || plain_->readable();
+    SSL* ssl = stream_.native_handle();
+    return SSL_has_pending(ssl) == 1 || BIO_ctrl_pending(SSL_get_rbio(ssl)) > 0 || plain_.readable();
   }
 
  private:
-  template <typename Step>
-  Result<std::size_t> drive(const Step& step, const Deadline& deadline) {
-    for (;;) {
-      ERR_clear_error();
-      std::size_t count = 0;
-      const int status = SSL_get_error(ssl_.get(), step(&count));
-      TRY(flush(deadline));
-      if (status == SSL_ERROR_NONE || status == SSL_ERROR_ZERO_RETURN) return count;
-      if (status != SSL_ERROR_WANT_READ) return tls_error(ErrorKind::protocol, "TLS failed");
-      count = TRY(plain_->read_some(scratch_, deadline));
-      if (count == 0) return fail(ErrorKind::network, "the peer closed the connection without ending TLS");
-      BIO_write(SSL_get_rbio(ssl_.get()), scratch_.data(), static_cast<int>(count));
+  Result<void> begin(const Deadline& deadline) {
+    stream_.next_layer().deadline = deadline;
+    stream_.next_layer().failure.reset();
+    if (!handshake_) {
+      ErrorCode code;
+      stream_.handshake(is_server_ ? ssl::stream_base::server : ssl::stream_base::client, code);
+      handshake_ = finish(code);
     }
+    return *handshake_;
   }
 
-  Result<void> flush(const Deadline& deadline) {
-    for (std::size_t count = 0; BIO_read_ex(SSL_get_wbio(ssl_.get()), scratch_.data(), scratch_.size(), &count) == 1;) {
-      TRY(plain_->write(Bytes(scratch_).first(count), deadline));
+  // Sends what the call has written, which after a failure may be an alert.
+  Result<void> finish(const ErrorCode& code) {
+    auto flushed = stream_.next_layer().flush();
+    if (!code) return flushed;
+    if (code.category() == asio::error::get_ssl_category()) {
+      return fail(ErrorKind::protocol, "TLS failed: {}", code.message());
     }
-    return {};
+    return stream_.next_layer().failure.value_or(
+        fail(ErrorKind::network, "the peer closed the connection without ending TLS"));
   }
 
-  std::unique_ptr<Stream> plain_;
-  std::unique_ptr<SSL, void (*)(SSL*)> ssl_;
-  std::array<std::byte, 32 * kKiB> scratch_{};
+  Stream& plain_;
+  ssl::stream<LowerLayer> stream_;
+  const bool is_server_;
+  std::optional<Result<void>> handshake_;
+  bool ended_ = false;
 };
 
 }  // namespace
 
-TlsContext::TlsContext(ssl_ctx_st* context) : context_(context, SSL_CTX_free) {
-  if (!context) throw std::bad_alloc();
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+TlsContext::TlsContext() : context_(std::make_shared<ssl::context>(ssl::context::tls)) {
+  SSL_CTX_set_min_proto_version(context_->native_handle(), TLS1_2_VERSION);
 }
 
-Result<TlsContext> TlsContext::for_client(const std::string& ca_file) {
-  TlsContext tls(SSL_CTX_new(TLS_client_method()));
-  SSL_CTX* context = tls.context_.get();
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-  const int loaded =
-      ca_file.empty() ? SSL_CTX_set_default_verify_paths(context) : SSL_CTX_load_verify_file(context, ca_file.c_str());
-  if (loaded != 1) return tls_error(ErrorKind::invalid_argument, "cannot load trusted certificates " + ca_file);
+Result<TlsContext> TlsContext::for_client(const std::string& ca_file) try {
+  TlsContext tls;
+  ca_file.empty() ? tls.context_->set_default_verify_paths() : tls.context_->load_verify_file(ca_file);
   return tls;
+} catch (const boost::system::system_error& error) {
+  return fail(ErrorKind::invalid_argument, "cannot load trusted certificates {}: {}", ca_file, error.code().message());
 }
 
 Result<TlsContext> TlsContext::for_server(const std::string& certificate_file, const std::string& key_file) {
-  TlsContext tls(SSL_CTX_new(TLS_server_method()));
-  SSL_CTX* context = tls.context_.get();
-  if (SSL_CTX_use_certificate_chain_file(context, certificate_file.c_str()) != 1 ||
-      SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM) != 1 ||
-      SSL_CTX_check_private_key(context) != 1) {
-    return tls_error(ErrorKind::invalid_argument,
-                     fmt::format("cannot use the certificate '{}' with the key '{}'", certificate_file, key_file));
+  const auto unusable = [&](const std::string& reason) {
+    return fail(ErrorKind::invalid_argument, "cannot use the certificate '{}' with the key '{}': {}", certificate_file,
+                key_file, reason);
+  };
+  try {
+    TlsContext tls;
+    tls.context_->use_certificate_chain_file(certificate_file);
+    tls.context_->use_private_key_file(key_file, ssl::context::pem);
+    if (SSL_CTX_check_private_key(tls.context_->native_handle()) != 1) return unusable("they do not match");
+    return tls;
+  } catch (const boost::system::system_error& error) {
+    return unusable(error.code().message());
   }
-  return tls;
 }
 
-Result<std::unique_ptr<Stream>> TlsContext::wrap(std::unique_ptr<Stream> plain, const std::string& host) const {
-  SSL* ssl = SSL_new(context_.get());
-  if (!ssl) return tls_error(ErrorKind::system, "cannot start TLS");
-  auto stream = std::make_unique<TlsStream>(std::move(plain), ssl);
-  if (host.empty()) {
-    SSL_set_accept_state(ssl);
-    return stream;
-  }
-  SSL_set_connect_state(ssl);
-  const bool numeric = X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) == 1;
-  if (!numeric && (SSL_set1_host(ssl, host.c_str()) != 1 || SSL_set_tlsext_host_name(ssl, host.c_str()) != 1)) {
-    return tls_error(ErrorKind::invalid_argument, "cannot use the host name for TLS");
-  }
-  return stream;
+Result<std::unique_ptr<Stream>> TlsContext::wrap(std::unique_ptr<Stream> plain, const std::string& host) const try {
+  return std::make_unique<TlsStream>(std::move(plain), *context_, host);
+} catch (const boost::system::system_error& error) {
+  return fail(ErrorKind::system, "cannot start TLS: {}", error.code().message());
 }
 
 }  // namespace objwire::http

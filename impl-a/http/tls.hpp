@@ -5,7 +5,9 @@
 
 #include "http/stream.hpp"
 
-struct ssl_ctx_st;
+namespace boost::asio::ssl {
+class context;
+}
 
 namespace objwire::http {
 
@@ -19,9 +21,9 @@ class TlsContext {
   Result<std::unique_ptr<Stream>> wrap(std::unique_ptr<Stream> plain, const std::string& host = "") const;
 
  private:
-  explicit TlsContext(ssl_ctx_st* context);
+  TlsContext();
 
-  std::shared_ptr<ssl_ctx_st> context_;
+  std::shared_ptr<boost::asio::ssl::context> context_;
 };
 
 }  // namespace objwire::http

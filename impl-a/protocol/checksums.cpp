@@ -49,6 +49,15 @@ Result<std::map<Checksum, std::string>> PayloadCheck::finish() {
   return actual;
 }
 
+std::optional<std::string> checksum_type_in(const Headers& stored) {
+  if (auto type = find_header(stored, kChecksumTypeHeader)) return type;
+  for (Checksum kind : kChecksums) {
+    const auto value = find_header(stored, header_for(kind));
+    if (value) return value->find('-') == value->npos ? "FULL_OBJECT" : "COMPOSITE";
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> join_checksums(Checksum kind, bool full_object, const std::vector<PartInfo>& parts) {
   std::string joined;
   std::uint64_t crc = 0;

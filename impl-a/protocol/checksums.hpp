@@ -12,6 +12,8 @@ namespace objwire::protocol {
 inline constexpr const char* kChecksumPrefix = "x-amz-checksum-";
 inline constexpr const char* kAlgorithmHeader = "x-amz-checksum-algorithm";
 inline constexpr const char* kChecksumTypeHeader = "x-amz-checksum-type";
+/// What is stored with a payload whose sender gave no checksum, as on S3.
+inline constexpr Checksum kDefaultChecksum = Checksum::crc64nvme;
 
 std::string header_for(Checksum kind);
 /// Such as "ChecksumCRC32".
@@ -42,6 +44,9 @@ class PayloadCheck {
   std::vector<Claimed> claims_;
   bool started_ = false;
 };
+
+/// "COMPOSITE" or "FULL_OBJECT", for the checksum among an object's headers. Nothing if there is none.
+std::optional<std::string> checksum_type_in(const Headers& stored);
 
 /// The header value for a multipart object: the checksum of the whole (CRCs only), or that of the parts' checksums.
 /// Nothing if a part lacks this kind.

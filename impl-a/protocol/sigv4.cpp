@@ -42,17 +42,21 @@ std::string header_names(const Claim& claim) {
   return names;
 }
 
-std::string canonical_value(std::string_view value) {
+// boto3 takes a tab in a header's value for a space. Other signers keep it.
+enum class Tabs { fold, keep };
+
+std::string canonical_value(std::string_view value, Tabs tabs) {
   std::string text(trim(value));
+  if (tabs == Tabs::fold) std::ranges::replace(text, '\t', ' ');
   text.erase(std::ranges::unique(text, [](char a, char b) { return a == ' ' && b == ' '; }).begin(), text.end());
   return text;
 }
 
 std::string signature_of(const Claim& claim, const RequestHead& request, std::string_view path, std::string_view query,
-                         const std::string& secret_key) {
+                         const std::string& secret_key, Tabs tabs = Tabs::fold) {
   std::string lines;
   for (const std::string& name : claim.signed_headers) {
-    lines += name + ':' + canonical_value(find_header(request.headers, name).value_or("")) + '\n';
+    lines += name + ':' + canonical_value(find_header(request.headers, name).value_or(""), tabs) + '\n';
   }
   const std::string canonical = fmt::format("{}\n{}\n{}\n{}\n{}\n{}", request.method, path, query, lines,
                                             header_names(claim), claim.payload_hash);
@@ -60,15 +64,26 @@ std::string signature_of(const Claim& claim, const RequestHead& request, std::st
                             fmt::format("{}\n{}\n{}", kAlgorithm, time_and_scope(claim), sha256_hex(canonical))));
 }
 
+Error expired() { return s3_error(403, "AccessDenied", "The URL has expired."); }
+
 Error malformed(std::string_view reason) {
   return s3_error(400, "AuthorizationHeaderMalformed", "The signature cannot be read: {}.", reason);
+}
+
+// In the form of x-amz-date. A request without that header may give its time in Date.
+std::string date_of(const RequestHead& request) {
+  if (auto date = find_header(request.headers, "x-amz-date")) return std::move(*date);
+  std::string date = find_header(request.headers, "date").value_or("");
+  if (date.ends_with(" +0000") || date.ends_with(" -0000")) date.replace(date.size() - 5, 5, "GMT");
+  const auto time = parse_time(date, TimeFormat::http);
+  return time ? format_time(*time, TimeFormat::amz) : date;
 }
 
 // `fields` has the names of the Authorization header, and Date.
 Result<Claim> claim_from(const Query& fields) {
   const auto field = [&](const char* name) { return find_header(fields, name).value_or(""); };
   const auto time = parse_time(field("Date"), TimeFormat::amz);
-  if (!time) return s3_error(403, "AccessDenied", "The request has no valid x-amz-date.");
+  if (!time) return s3_error(403, "AccessDenied", "The request has no valid x-amz-date or Date.");
   const std::string credential = field("Credential");
   const auto parts = split(credential, '/');
   if (parts.size() != 5) return malformed("expected a credential of five parts");
@@ -94,7 +109,9 @@ Result<Claim> parse_presigned(const Target& target) {
   }
   if (find_header(fields, "Algorithm") != kAlgorithm) return malformed("expected AWS4-HMAC-SHA256");
   Claim claim = TRY(claim_from(fields));
-  const auto lifetime = parse_number(find_header(fields, "Expires").value_or(""));
+  const std::string expires = find_header(fields, "Expires").value_or("");
+  if (expires.starts_with('-')) return expired();
+  const auto lifetime = parse_number(expires);
   if (!lifetime || *lifetime > kMaxLifetimeSeconds) return malformed("expected X-Amz-Expires of at most a week");
   claim.lifetime = std::chrono::seconds(*lifetime);
   claim.payload_hash = find_header(fields, "Content-Sha256").value_or(kUnsignedPayload);
@@ -129,7 +146,7 @@ Result<Claim> parse_claim(const RequestHead& request, const Target& target) {
   if (!authorization) return s3_error(403, "AccessDenied", "The request is not signed with Signature Version 4.");
   const auto [algorithm, rest] = cut(*authorization, ' ');
   if (algorithm != kAlgorithm) return malformed("expected AWS4-HMAC-SHA256");
-  Query fields{{"Date", find_header(request.headers, "x-amz-date").value_or("")}};
+  Query fields{{"Date", date_of(request)}};
   for (std::string_view field : split(rest, ',')) fields.emplace_back(cut(trim(field), '='));
   Claim claim = TRY(claim_from(fields));
   const auto hash = find_header(request.headers, kPayloadHashHeader);
@@ -154,19 +171,20 @@ Result<void> verify(const Claim& claim, const RequestHead& request, const Target
   if (claim.time > now + kMaxSkew || (!claim.lifetime && claim.time < now - kMaxSkew)) {
     return s3_error(403, "RequestTimeTooSkewed", "The request's date is more than 15 minutes from the server's.");
   }
-  if (claim.lifetime && now > claim.time + *claim.lifetime)
-    return s3_error(403, "AccessDenied", "The URL has expired.");
+  if (claim.lifetime && now > claim.time + *claim.lifetime) return expired();
   if (!secrets_equal(claim.session_token, credentials.session_token)) {
     return s3_error(403, "InvalidToken", "The session token is not this access key's.");
   }
   Target unsigned_target = target;
   std::erase_if(unsigned_target.query, [](const auto& pair) { return pair.first == "X-Amz-Signature"; });
-  const auto matches = [&](std::string_view path) {
-    return secrets_equal(claim.signature,
-                         signature_of(claim, request, path, unsigned_target.encoded_query(), credentials.secret_key));
+  const std::string query = unsigned_target.encoded_query();
+  const auto matches = [&](std::string_view path, Tabs tabs) {
+    return secrets_equal(claim.signature, signature_of(claim, request, path, query, credentials.secret_key, tabs));
   };
-  // Some clients sign the path as they sent it.
-  if (matches(target.encoded_path()) || matches(cut(request.target, '?').first)) return {};
+  for (Tabs tabs : {Tabs::fold, Tabs::keep}) {
+    // Some clients sign the path as they sent it.
+    if (matches(target.encoded_path(), tabs) || matches(cut(request.target, '?').first, tabs)) return {};
+  }
   return s3_error(403, "SignatureDoesNotMatch", "The signature is wrong. Check the secret key.");
 }
 

@@ -70,6 +70,24 @@ Result<void> check_bucket_name(std::string_view bucket) {
                   "A bucket's name has 3 to 63 lower-case letters, digits, dots and hyphens.");
 }
 
+Result<void> check_new_bucket_name(std::string_view bucket) {
+  TRY(check_bucket_name(bucket));
+  const auto refuse = [](std::string_view what) {
+    return s3_error(400, "InvalidBucketName", "A bucket's name must not {}.", what);
+  };
+  if (std::ranges::count(bucket, '.') == 3 && bucket.find_first_not_of("0123456789.") == bucket.npos) {
+    return refuse("look like an IP address");
+  }
+  if (bucket.find(".-") != bucket.npos || bucket.find("-.") != bucket.npos) return refuse("have a hyphen beside a dot");
+  for (std::string_view prefix : {"xn--", "sthree-", "amzn-s3-demo-"}) {
+    if (bucket.starts_with(prefix)) return refuse(fmt::format("start with {}", prefix));
+  }
+  for (std::string_view suffix : {"-s3alias", "--ol-s3", ".mrap", "--x-s3", "--table-s3"}) {
+    if (bucket.ends_with(suffix)) return refuse(fmt::format("end with {}", suffix));
+  }
+  return {};
+}
+
 Result<void> check_key(std::string_view key) {
   if (key.size() > kMaxKeySize) return s3_error(400, "KeyTooLongError", "A key has at most {} bytes.", kMaxKeySize);
   if (key.empty() || !is_utf8(key)) return s3_error(400, "InvalidArgument", "A key is UTF-8, and is not empty.");

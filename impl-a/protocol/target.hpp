@@ -25,8 +25,10 @@ struct Target {
   std::optional<std::string> parameter(std::string_view key) const { return find_header(query, key); }
 };
 
-/// Both fail with 400.
+/// These fail with 400.
 Result<void> check_bucket_name(std::string_view bucket);
+/// Also refuses what S3 forbids or reserves. A bucket that exists already may have such a name.
+Result<void> check_new_bucket_name(std::string_view bucket);
 Result<void> check_key(std::string_view key);
 
 }  // namespace objwire::protocol

@@ -91,8 +91,8 @@ std::string Xml::field(std::string_view child_name) const {
   return "";
 }
 
-std::string error_document(const Error& error) {
-  return Xml{"Error", "", {{"Code", error.code}, {"Message", error.message}}}.to_string();
+std::string error_document(const Error& error, const std::string& request_id) {
+  return Xml{"Error", "", {{"Code", error.code}, {"Message", error.message}, {"RequestId", request_id}}}.to_string();
 }
 
 Error error_in(int status, std::string_view body) {

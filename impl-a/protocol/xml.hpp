@@ -24,7 +24,7 @@ struct Xml {
   std::string field(std::string_view child_name) const;
 };
 
-std::string error_document(const Error& error);
+std::string error_document(const Error& error, const std::string& request_id = "");
 /// The S3 error in a response, whatever its body holds.
 Error error_in(int status, std::string_view body);
 

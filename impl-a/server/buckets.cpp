@@ -5,6 +5,10 @@
 
 namespace objwire::server {
 
+protocol::Xml account_element(const char* name, const Exchange& exchange) {
+  return {name, "", {{"ID", exchange.claim.access_key}, {"DisplayName", exchange.claim.access_key}}};
+}
+
 Result<void> list_buckets(Exchange& exchange) {
   const std::string& region = exchange.service.config.region;
   const bool here = exchange.target.parameter("bucket-region").value_or(region) == region;
@@ -21,11 +25,13 @@ Result<void> list_buckets(Exchange& exchange) {
     all.resize(limit);
     result.add("ContinuationToken", all.back().name);
   }
-  result.add("Owner").add("ID", exchange.claim.access_key);
+  if (exchange.target.parameter("prefix")) result.add("Prefix", prefix);
+  result.children.push_back(account_element("Owner", exchange));
   protocol::Xml& buckets = result.add("Buckets");
   for (const BucketInfo& bucket : all) {
     buckets.add("Bucket").children = {{"Name", bucket.name},
-                                      {"CreationDate", format_time(bucket.created, TimeFormat::iso)}};
+                                      {"CreationDate", format_time(bucket.created, TimeFormat::iso)},
+                                      {"BucketRegion", region}};
   }
   return exchange.respond(result);
 }
@@ -38,8 +44,16 @@ Result<void> create_bucket(Exchange& exchange) {
       if (setting.name != "LocationConstraint" && !empty) return not_implemented(setting.name + " on a new bucket");
     }
   }
-  TRY(exchange.storage().create_bucket(exchange.name.bucket));
-  set_header(exchange.reply, "location", '/' + exchange.name.bucket);
+  const std::string& bucket = exchange.name.bucket;
+  if (auto valid = protocol::check_new_bucket_name(bucket); !valid && !exchange.storage().find_bucket(bucket)) {
+    return valid;
+  }
+  if (auto created = exchange.storage().create_bucket(bucket); !created) {
+    // S3 lets an owner create a bucket again in this one region.
+    const bool again = created.error().code == "BucketAlreadyOwnedByYou";
+    if (!again || exchange.service.config.region != "us-east-1") return created;
+  }
+  set_header(exchange.reply, "location", '/' + bucket);
   return exchange.respond(200);
 }
 

@@ -13,13 +13,33 @@ constexpr std::uint64_t kPiece = 256 * kKiB;
 
 Error too_large(std::uint64_t limit) { return s3_error(400, "EntityTooLarge", "The limit is {} bytes.", limit); }
 
+std::string new_request_id() {
+  static std::atomic<std::uint64_t> next = random_number();
+  return fmt::format("{:016X}", next++);
+}
+
 }  // namespace
 
 Error visible_error(const Error& error) {
-  if (error.kind == ErrorKind::s3) return error;
+  // A storage's error with any other status would pass for a success, or would not be HTTP.
+  const bool is_failure = error.status >= 300 && error.status < 600;
+  if (error.kind == ErrorKind::s3 && is_failure) return error;
   if (error.code == kDiskFull) return s3_error(507, kDiskFull, "The server's disk is full. Nothing was changed.");
   if (error.kind == ErrorKind::cancelled) return s3_error(503, "ServiceUnavailable", "The server is stopping.");
   return s3_error(500, "InternalError", "The server failed. Its log has the reason.");
+}
+
+Exchange::Exchange(Service& shared, http::Connection& connection, RequestHead head, std::string peer)
+    : service(shared),
+      request(std::move(head)),
+      record{.peer = std::move(peer), .operation = "Unknown", .request_id = new_request_id()},
+      connection_(connection) {}
+
+Result<void> Exchange::expect_framed_body() {
+  if (connection_.body_is_framed()) return {};
+  // What follows the head may be that body, and is no request.
+  connection_.abandon();
+  return s3_error(411, "MissingContentLength", "Expected Content-Length, or the chunked transfer coding.");
 }
 
 Result<std::uint64_t> Exchange::number(const char* parameter, std::uint64_t absent, std::uint64_t limit) const {
@@ -108,6 +128,7 @@ Result<void> Exchange::send_head(int status, std::uint64_t length, std::string_v
   ResponseHead head{status, reply};
   head.headers.emplace_back("date", format_time(wall_time(), TimeFormat::http));
   head.headers.emplace_back("server", protocol::kAgent);
+  head.headers.emplace_back("x-amz-request-id", record.request_id);
   if (status != 204 && status != 304) head.headers.emplace_back("content-length", std::to_string(length));
   if (!keep) head.headers.emplace_back("connection", "close");
   const bool bodiless = request.method == "HEAD" || status == 304;
@@ -151,8 +172,8 @@ void Exchange::respond(const Error& error) {
   if (code != protocol::Code::other && protocol::is_ow1(header(protocol::kTokenHeader).value_or(""))) {
     set_header(reply, protocol::kErrorHeader, std::string(protocol::name_of(code)));
   }
-  std::ignore =
-      respond(visible.status, protocol::error_document(visible), visible.status == 304 ? nullptr : "application/xml");
+  const std::string document = protocol::error_document(visible, record.request_id);
+  std::ignore = respond(visible.status, document, visible.status == 304 ? nullptr : "application/xml");
 }
 
 }  // namespace objwire::server

@@ -14,8 +14,7 @@ Error visible_error(const Error& error);
 
 class Exchange {
  public:
-  Exchange(Service& shared, http::Connection& connection, RequestHead head)
-      : service(shared), request(std::move(head)), connection_(connection) {}
+  Exchange(Service& shared, http::Connection& connection, RequestHead head, std::string peer);
 
   Service& service;
   RequestHead request;
@@ -26,12 +25,15 @@ class Exchange {
   std::string body;  ///< For an operation that takes no payload.
   Headers reply;     ///< For the response, whatever its status.
   RequestRecord record;
+  std::function<void()> on_authenticated;
 
   Storage& storage() const { return *service.config.storage; }
   std::optional<std::string> header(std::string_view key) const { return find_header(request.headers, key); }
   /// A numeric query parameter, cut down to `limit`, or `absent`. Fails with 400.
   Result<std::uint64_t> number(const char* parameter, std::uint64_t absent, std::uint64_t limit) const;
   bool has_body() const { return connection_.body_length() != 0; }
+  /// Fails with 411 unless the head says where the body ends.
+  Result<void> expect_framed_body();
   /// Both fail with 403.
   Result<void> authorize(const std::string& operation, const ObjectName& object) const;
   Result<void> authorize(const PortAddress& address) const;

@@ -32,6 +32,15 @@ void add_description(Xml& entry, const ObjectInfo& info) {
   entry.add("Size", info.size);
 }
 
+// What ListParts and ListMultipartUploads both say of an upload.
+void add_description(Xml& entry, const UploadInfo& upload, const Exchange& exchange) {
+  entry.children.push_back(account_element("Initiator", exchange));
+  entry.children.push_back(account_element("Owner", exchange));
+  entry.add("StorageClass", "STANDARD");
+  if (const auto name = find_header(upload.headers, protocol::kAlgorithmHeader)) entry.add("ChecksumAlgorithm", *name);
+  if (const auto type = protocol::checksum_type_in(upload.headers)) entry.add("ChecksumType", *type);
+}
+
 std::string last_in(const Listing& listing) {
   return std::max(listing.objects.empty() ? "" : listing.objects.back().key,
                   listing.common_prefixes.empty() ? "" : listing.common_prefixes.back());
@@ -59,17 +68,19 @@ Result<void> list_objects(Exchange& exchange) {
   result.add("IsTruncated", boolean(truncated));
   if (v2) {
     result.add("KeyCount", listing.objects.size() + listing.common_prefixes.size());
-    if (!token.empty()) result.add("ContinuationToken", token);
-    if (!start.empty()) result.add("StartAfter", encode(start));
+    if (exchange.target.parameter("continuation-token")) result.add("ContinuationToken", token);
+    if (exchange.target.parameter("start-after")) result.add("StartAfter", encode(start));
     if (truncated) result.add("NextContinuationToken", to_hex(last_in(listing)));
   } else {
     result.add("Marker", encode(start));
     if (truncated) result.add("NextMarker", encode(last_in(listing)));
   }
+  const bool with_owner = !v2 || parameter(exchange, "fetch-owner") == "true";
   for (const ObjectInfo& object : listing.objects) {
     Xml& entry = result.add("Contents");
     entry.add("Key", encode(object.key));
     add_description(entry, object);
+    if (with_owner) entry.children.push_back(account_element("Owner", exchange));
     entry.add("StorageClass", "STANDARD");
   }
   for (const std::string& prefix : listing.common_prefixes) result.add("CommonPrefixes").add("Prefix", encode(prefix));
@@ -80,9 +91,11 @@ Result<void> list_parts(Exchange& exchange) {
   const std::string id = parameter(exchange, "uploadId");
   const std::uint64_t limit = TRY(exchange.number("max-parts", kPageSize, kPageSize));
   const std::uint64_t marker = TRY(exchange.number("part-number-marker", 0, protocol::kMaxParts));
+  const UploadInfo upload = TRY(exchange.storage().find_upload(exchange.name, id));
   auto parts = TRY(exchange.storage().list_parts(exchange.name, id));
   std::erase_if(parts, [&](const PartInfo& part) { return part.number <= marker; });
   Xml result{"ListPartsResult", "", {{"Bucket", exchange.name.bucket}, {"Key", exchange.name.key}, {"UploadId", id}}};
+  add_description(result, upload, exchange);
   result.add("PartNumberMarker", marker);
   result.add("MaxParts", limit);
   result.add("IsTruncated", boolean(parts.size() > limit));
@@ -113,6 +126,8 @@ Result<void> list_uploads(Exchange& exchange) {
   Xml result{"ListMultipartUploadsResult"};
   const KeyEncoder encode(exchange, result);
   result.add("Bucket", exchange.name.bucket);
+  result.add("KeyMarker", encode(after.first));
+  result.add("UploadIdMarker", id);
   result.add("Prefix", encode(prefix));
   result.add("MaxUploads", limit);
   result.add("IsTruncated", boolean(uploads.size() > limit));
@@ -122,9 +137,11 @@ Result<void> list_uploads(Exchange& exchange) {
     result.add("NextUploadIdMarker", uploads.back().id);
   }
   for (const UploadInfo& upload : uploads) {
-    result.add("Upload").children = {{"Key", encode(upload.key)},
-                                     {"UploadId", upload.id},
-                                     {"Initiated", format_time(upload.created, TimeFormat::iso)}};
+    Xml& entry = result.add("Upload");
+    entry.add("Key", encode(upload.key));
+    entry.add("UploadId", upload.id);
+    entry.add("Initiated", format_time(upload.created, TimeFormat::iso));
+    add_description(entry, upload, exchange);
   }
   return exchange.respond(result);
 }

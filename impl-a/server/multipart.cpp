@@ -58,26 +58,42 @@ Result<std::vector<PartInfo>> chosen_parts(const Xml& request, const std::vector
   return parts;
 }
 
-ObjectInfo joined(const UploadInfo& upload, const std::vector<PartInfo>& parts) {
-  ObjectInfo info{.key = upload.key, .modified = wall_time(), .headers = upload.headers};
-  std::erase_if(info.headers, [](const auto& header) { return header.first == protocol::kAlgorithmHeader; });
+std::string joined_etag(const std::vector<std::string>& part_etags) {
   std::string digests;
-  for (const PartInfo& part : parts) {
-    info.size += part.info.size;
-    info.part_sizes.push_back(part.info.size);
-    std::string etag = part.info.etag;
+  for (const std::string& quoted : part_etags) {
+    std::string etag(trim(quoted));
     std::erase(etag, '"');
     digests += from_hex(etag).value_or(etag);
   }
-  info.etag = fmt::format("\"{}-{}\"", to_hex(digest_of(Checksum::md5, digests)), parts.size());
+  return fmt::format("\"{}-{}\"", to_hex(digest_of(Checksum::md5, digests)), part_etags.size());
+}
+
+ObjectInfo joined(const UploadInfo& upload, const std::vector<PartInfo>& parts) {
+  ObjectInfo info{.key = upload.key, .modified = wall_time(), .headers = upload.headers};
+  std::erase_if(info.headers, [](const auto& header) { return header.first == protocol::kAlgorithmHeader; });
+  info.headers.emplace_back(kUploadIdHeader, upload.id);
+  std::vector<std::string> etags;
+  for (const PartInfo& part : parts) {
+    info.size += part.info.size;
+    info.part_sizes.push_back(part.info.size);
+    etags.push_back(part.info.etag);
+  }
+  info.etag = joined_etag(etags);
   return info;
 }
 
 // Computes the object's checksum, and checks any that the request claims for it.
 Result<void> add_checksum(const Exchange& exchange, const UploadInfo& upload, const std::vector<PartInfo>& parts,
-                          ObjectInfo& info, Xml& result) {
+                          ObjectInfo& info) {
   const auto planned = checksum_named(find_header(upload.headers, protocol::kAlgorithmHeader).value_or(""));
   const bool full_object = find_header(upload.headers, protocol::kChecksumTypeHeader) != "COMPOSITE";
+  if (!full_object && parts.back().number != parts.size()) {
+    return s3_error(400, "InvalidPartOrder", "With a composite checksum, the parts are numbered from 1 with no gap.");
+  }
+  const auto type = exchange.header(protocol::kChecksumTypeHeader);
+  if (planned && type && type != find_header(upload.headers, protocol::kChecksumTypeHeader)) {
+    return s3_error(400, "BadDigest", "The upload was created with another checksum type.");
+  }
   for (Checksum kind : kChecksums) {
     const auto claimed = exchange.header(protocol::header_for(kind));
     if (kind == Checksum::md5 || (kind != planned && !claimed)) continue;
@@ -87,13 +103,46 @@ Result<void> add_checksum(const Exchange& exchange, const UploadInfo& upload, co
       return s3_error(400, "BadDigest", "The object's {} is not the one in the request.", name_of(kind));
     }
     info.headers.emplace_back(protocol::header_for(kind), *value);
-    result.add(protocol::element_for(kind), *value);
+  }
+  if (protocol::checksum_type_in(info.headers)) return {};
+  if (const auto value = protocol::join_checksums(protocol::kDefaultChecksum, true, parts)) {
+    info.headers.emplace_back(protocol::header_for(protocol::kDefaultChecksum), *value);
   }
   return {};
 }
 
 Xml result_for(const char* element, const ObjectName& name) {
   return {element, "", {{"Bucket", name.bucket}, {"Key", name.key}}};
+}
+
+Result<ObjectInfo> complete(Exchange& exchange, const std::string& id) {
+  Storage& storage = exchange.storage();
+  const UploadInfo upload = TRY(storage.find_upload(exchange.name, id));
+  const Xml request = TRY(Xml::parse(exchange.body));
+  const auto stored = TRY(storage.list_parts(exchange.name, upload.id));
+  const auto parts = TRY(chosen_parts(request, stored));
+  ObjectInfo info = joined(upload, parts);
+  if (const auto size = exchange.header("x-amz-mp-object-size"); size && parse_number(*size) != info.size) {
+    return s3_error(400, "InvalidRequest", "The parts hold {} bytes, which is not x-amz-mp-object-size.", info.size);
+  }
+  TRY(add_checksum(exchange, upload, parts, info));
+  TRY(storage.complete_upload(exchange.name, upload.id, parts, info,
+                              protocol::write_conditions(exchange.request.headers)));
+  return info;
+}
+
+// The key's object, if an earlier request made it from this same upload and list of parts.
+std::optional<ObjectInfo> completed_before(Exchange& exchange, const std::string& id) {
+  const auto reader = exchange.storage().open(exchange.name);
+  if (!reader || find_header((*reader)->info().headers, kUploadIdHeader) != id) return std::nullopt;
+  const auto request = Xml::parse(exchange.body);
+  if (!request) return std::nullopt;
+  std::vector<std::string> etags;
+  for (const Xml& entry : request->children) {
+    if (entry.name == "Part") etags.push_back(entry.field("ETag"));
+  }
+  if (joined_etag(etags) != (*reader)->info().etag) return std::nullopt;
+  return (*reader)->info();
 }
 
 }  // namespace
@@ -110,20 +159,25 @@ Result<void> create_upload(Exchange& exchange) {
 }
 
 Result<void> complete_upload(Exchange& exchange) {
-  Storage& storage = exchange.storage();
-  const UploadInfo upload = TRY(storage.find_upload(exchange.name, *exchange.target.parameter("uploadId")));
-  const Xml request = TRY(Xml::parse(exchange.body));
-  const auto stored = TRY(storage.list_parts(exchange.name, upload.id));
-  const auto parts = TRY(chosen_parts(request, stored));
-  ObjectInfo info = joined(upload, parts);
-  if (const auto size = exchange.header("x-amz-mp-object-size"); size && parse_number(*size) != info.size) {
-    return s3_error(400, "InvalidRequest", "The parts hold {} bytes, which is not x-amz-mp-object-size.", info.size);
+  const std::string id = *exchange.target.parameter("uploadId");
+  auto info = complete(exchange, id);
+  // A client that lost the first answer asks again. By then the upload has gone, or a crash has left some of it.
+  if (!info && (info.error().status == 404 || info.error().status == 412 || info.error().code == "InvalidPart")) {
+    if (auto earlier = completed_before(exchange, id)) {
+      info = std::move(*earlier);
+      std::ignore = exchange.storage().abort_upload(exchange.name, id);
+    }
   }
+  if (!info) return info.error();
   Xml result = result_for("CompleteMultipartUploadResult", exchange.name);
-  result.add("ETag", info.etag);
-  TRY(add_checksum(exchange, upload, parts, info, result));
-  TRY(storage.complete_upload(exchange.name, upload.id, parts, info,
-                              protocol::write_conditions(exchange.request.headers)));
+  const char* scheme = exchange.service.config.tls_key_file.empty() ? "http://" : "https://";
+  result.add("Location", scheme + exchange.header("host").value_or("") + exchange.target.encoded_path());
+  result.add("ETag", info->etag);
+  for (Checksum kind : kChecksums) {
+    const auto value = find_header(info->headers, protocol::header_for(kind));
+    if (value) result.add(protocol::element_for(kind), *value);
+  }
+  if (const auto type = protocol::checksum_type_in(info->headers)) result.add("ChecksumType", *type);
   return exchange.respond(result);
 }
 

@@ -5,6 +5,9 @@
 
 namespace objwire::server {
 
+/// Stored with an object that came from a multipart upload, and never sent. It holds the upload's id.
+inline constexpr const char* kUploadIdHeader = "x-objwire-upload-id";
+
 /// Authenticates the request, and runs the operation that it asks for.
 Result<void> route(Exchange& exchange);
 
@@ -32,6 +35,8 @@ Result<void> list_uploads(Exchange& exchange);
 
 /// The request headers that are stored with an object. Fails with 400 if they are too large.
 Result<Headers> metadata_in(const Exchange& exchange);
+/// An Owner or Initiator. Storage keeps no owners, so it names the account that asks.
+protocol::Xml account_element(const char* name, const Exchange& exchange);
 /// From ?partNumber=. Fails with 400.
 Result<std::uint32_t> part_number_in(const Exchange& exchange);
 /// Fails with 404 unless it is absent or "null": the store keeps one version.

@@ -21,6 +21,20 @@ Result<void> claim_checksums(Exchange& exchange, const Transfer* transfer, proto
   return check.claim_all(exchange.request.headers);
 }
 
+bool has_checksum(const Exchange& exchange) {
+  return std::ranges::any_of(kChecksums, [&](Checksum kind) {
+    const std::string header = protocol::header_for(kind);
+    return kind != Checksum::md5 &&
+           (exchange.header(header) || to_lower(exchange.header("x-amz-trailer").value_or("")) == header);
+  });
+}
+
+// Stock clients compare an ETag with their own MD5, unless it has a hyphen.
+std::string etag_for(const std::map<Checksum, std::string>& digests) {
+  const auto md5 = digests.find(Checksum::md5);
+  return '"' + (md5 != digests.end() ? to_hex(md5->second) : to_hex(random_bytes(16)) + "-1") + '"';
+}
+
 // Moves the payload into the writer by either path, verifies it, and commits. `also` is a checksum to store anyway.
 Result<void> store(Exchange& exchange, Transfer* transfer, ObjectWriter& writer, ObjectInfo info,
                    std::optional<Checksum> also, const Precondition& precondition) {
@@ -43,6 +57,7 @@ Result<void> store(Exchange& exchange, Transfer* transfer, ObjectWriter& writer,
     };
     TRY(transfer->receive(take));
   } else {
+    TRY(exchange.expect_framed_body());
     // Stock clients compare the ETag with their MD5. RDMA clients do not, and MD5 would cap their speed.
     check.compute(Checksum::md5);
     TRY(exchange.read_body(protocol::kMaxPutSize, check, append));
@@ -55,16 +70,12 @@ Result<void> store(Exchange& exchange, Transfer* transfer, ObjectWriter& writer,
     if (kind != Checksum::md5 && (kind == also || exchange.header(header)))
       checksums.emplace_back(header, to_base64(raw));
   }
-  // An ETag that is not an MD5 has another length, so that nobody takes it for one.
-  info.etag = '"' + to_hex(digests.contains(Checksum::md5) ? digests.at(Checksum::md5) : random_bytes(20)) + '"';
+  info.etag = etag_for(digests);
   info.key = exchange.name.key;
   info.modified = wall_time();
   append_headers(info.headers, checksums);
   if (const auto committed = writer.commit(info, precondition); !committed) {
-    // These two statuses would tell the client that its window was not read (ORD-3).
-    const Error& error = committed.error();
-    if (!transfer || (error.status != 403 && error.status != 404)) return error;
-    return s3_error(409, "OperationAborted", "{}", describe(error));
+    return transfer ? transfer->storage_error(committed.error()) : committed.error();
   }
   append_headers(exchange.reply, checksums);
   set_header(exchange.reply, "etag", info.etag);
@@ -109,7 +120,8 @@ Result<void> put_object(Exchange& exchange) {
   const auto writer = TRY(exchange.storage().create(exchange.name));
   // A missing object gets its 404 before the window is read.
   if (exchange.header("if-match")) TRY(exchange.storage().open(exchange.name));
-  return store(exchange, transfer.get(), *writer, {.headers = metadata}, std::nullopt,
+  const auto also = has_checksum(exchange) ? std::nullopt : std::optional(protocol::kDefaultChecksum);
+  return store(exchange, transfer.get(), *writer, {.headers = metadata}, also,
                protocol::write_conditions(exchange.request.headers));
 }
 
@@ -119,7 +131,7 @@ Result<void> upload_part(Exchange& exchange) {
   const UploadInfo upload = TRY(exchange.storage().find_upload(exchange.name, *exchange.target.parameter("uploadId")));
   const auto writer = TRY(exchange.storage().create_part(exchange.name, upload.id, number));
   const auto algorithm = checksum_named(find_header(upload.headers, protocol::kAlgorithmHeader).value_or(""));
-  return store(exchange, transfer.get(), *writer, {}, algorithm, nullptr);
+  return store(exchange, transfer.get(), *writer, {}, algorithm.value_or(protocol::kDefaultChecksum), nullptr);
 }
 
 }  // namespace objwire::server

@@ -46,6 +46,7 @@ Result<void> authenticate(Exchange& exchange) {
   TRY(protocol::verify(exchange.claim, exchange.request, exchange.target, account->credentials, wall_time()));
   exchange.account = std::move(*account);
   exchange.record.access_key = exchange.claim.access_key;
+  exchange.on_authenticated();
   return {};
 }
 

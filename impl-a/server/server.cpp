@@ -6,11 +6,14 @@
 #include "http/socket.hpp"
 #include "http/tls.hpp"
 #include "protocol/offer.hpp"
+#include "server/expiry.hpp"
 #include "server/operations.hpp"
+#include "server/slots.hpp"
 
 namespace objwire {
 namespace {
 
+using server::ConnectionSlot;
 using server::Exchange;
 using server::Service;
 
@@ -24,19 +27,22 @@ Result<void> guarded_route(Exchange& exchange) {
     return server::route(exchange);
   } catch (const std::exception& exception) {
     return Error{ErrorKind::system, exception.what()};
+  } catch (...) {
+    return Error{ErrorKind::system, "the storage or a callback threw an exception"};
   }
 }
 
 // Returns whether another request may follow.
-bool serve_request(Service& service, http::Connection& connection, const std::string& peer) {
+bool serve_request(Service& service, http::Connection& connection, ConnectionSlot& slot, const std::string& peer) {
   auto head =
       connection.receive_request({Clock::now() + service.config.timeout, service.config.timeout, &service.draining});
   if (!head && head.error().kind != ErrorKind::protocol) return false;
   const auto start = Clock::now();
-  Exchange exchange(service, connection, head ? std::move(*head) : RequestHead{});
-  exchange.record = {.peer = peer, .operation = "Unknown"};
+  Exchange exchange(service, connection, head ? std::move(*head) : RequestHead{}, peer);
+  exchange.on_authenticated = [&slot] { slot.set_serving(true); };
   const auto done = head ? guarded_route(exchange) : s3_error(400, "BadRequest", "{}", head.error().message);
   if (!done) exchange.respond(done.error());
+  slot.set_serving(false);
   exchange.record.duration = std::chrono::floor<std::chrono::microseconds>(Clock::now() - start);
   service.report(exchange.record);
   if (head && exchange.keeps_connection()) return true;
@@ -48,18 +54,21 @@ bool serve_request(Service& service, http::Connection& connection, const std::st
 
 class Server::Impl {
  public:
-  Impl(ServerConfig config, std::unique_ptr<server::Fabric> fabric, http::Listener listener,
+  Impl(ServerConfig config, std::unique_ptr<server::Fabric> fabric, std::unique_ptr<http::Listener> listener,
        std::optional<http::TlsContext> tls)
       : service{std::move(config), std::move(fabric)},
-        url((tls ? "https://" : "http://") + listener.address().to_string()),
+        url((tls ? "https://" : "http://") + listener->address().to_string()),
         tls_(std::move(tls)),
-        acceptor_([this](http::Listener socket) { accept_all(socket); }, std::move(listener)) {}
+        expirer_(service.config.upload_expiry.count() > 0 ? std::thread(server::expire_uploads, std::ref(service))
+                                                          : std::thread()),
+        acceptor_([this](std::unique_ptr<http::Listener> own) { accept_all(*own); }, std::move(listener)) {}
   ~Impl() { stop(); }
 
   void stop() {
     const std::lock_guard stopping(stop_mutex_);
     service.draining.raise();
     if (acceptor_.joinable()) acceptor_.join();
+    if (expirer_.joinable()) expirer_.join();
     std::unique_lock lock(mutex_);
     if (!ended_.wait_for(lock, service.config.timeout, [&] { return running_.empty(); })) service.aborting.raise();
     ended_.wait(lock, [&] { return running_.empty(); });
@@ -86,8 +95,8 @@ class Server::Impl {
       if (!accepted) {
         // Out of descriptors, say: do not spin.
         std::ignore = Deadline{.cancel = &service.draining}.sleep(kAcceptPause);
-      } else if (has_room()) {
-        admit(std::move(*accepted));
+      } else if (auto slot = slots_.acquire(service.draining)) {
+        admit(std::move(*accepted), std::move(slot));
       } else if (!tls_) {
         refuse(std::move(*accepted));
       }
@@ -103,17 +112,11 @@ class Server::Impl {
     refused_.clear();
   }
 
-  bool has_room() {
-    const std::lock_guard lock(mutex_);
-    return running_.size() < service.config.max_connections;
-  }
-
-  void admit(http::Listener::Accepted accepted) {
+  void admit(http::Listener::Accepted accepted, server::ConnectionSlots::Lease slot) {
     const std::lock_guard lock(mutex_);
     const auto self = running_.emplace(running_.end());
     try {
-      *self = std::jthread([this, self](http::Listener::Accepted client) { run(self, std::move(client)); },
-                           std::move(accepted));
+      *self = std::jthread(&Impl::run, this, self, std::move(accepted), std::move(slot));
     } catch (const std::system_error&) {
       running_.erase(self);
     }
@@ -123,20 +126,20 @@ class Server::Impl {
   void refuse(http::Listener::Accepted client) {
     refused_.push_back({http::Connection(std::move(client.stream)), Clock::now() + kLinger});
     http::Connection& connection = refused_.back().connection;
-    Exchange exchange(service, connection, {});
-    exchange.record = {.peer = client.peer.to_string(), .operation = "Unknown"};
+    Exchange exchange(service, connection, {}, client.peer.to_string());
     exchange.respond(s3_error(503, "SlowDown", "The server has too many connections."));
     connection.close_gently(Deadline::after(Duration::zero()));
     service.report(exchange.record);
   }
 
-  void run(Threads::iterator self, http::Listener::Accepted client) {
+  void run(Threads::iterator self, http::Listener::Accepted client, server::ConnectionSlots::Lease slot) {
     auto stream = tls_ ? tls_->wrap(std::move(client.stream)) : std::move(client.stream);
     if (stream) {
-      http::Connection connection(std::move(*stream));
+      http::Connection connection(slot->watch(std::move(*stream)));
       const std::string peer = client.peer.to_string();
-      while (serve_request(service, connection, peer)) continue;
+      while (serve_request(service, connection, *slot, peer)) continue;
     }
+    slot.reset();
     // Each thread joins the one that ended before it, after letting go of the lock.
     Threads earlier;
     const std::lock_guard lock(mutex_);
@@ -146,12 +149,14 @@ class Server::Impl {
   }
 
   std::optional<http::TlsContext> tls_;
+  server::ConnectionSlots slots_{service.config.max_connections};
   std::mutex stop_mutex_;
   std::mutex mutex_;
   std::condition_variable ended_;
   Threads running_;
   Threads finished_;
   std::deque<Refused> refused_;  ///< The accepting thread's own.
+  std::thread expirer_;
   std::thread acceptor_;
 };
 
@@ -169,7 +174,7 @@ Result<Server> Server::start(ServerConfig config) {
   auto fabric = TRY(server::Fabric::open(config.rdma, config.staging_memory));
   if (!fabric->has_devices()) config.extensions.rc = config.extensions.batch = config.extensions.queue = false;
   config.extensions = protocol::usable(config.extensions);
-  http::Listener listener = TRY(http::Listener::open(address));
+  auto listener = TRY(http::Listener::open(address));
   return Server(std::make_unique<Impl>(std::move(config), std::move(fabric), std::move(listener), std::move(tls)));
 }
 

@@ -52,8 +52,18 @@ Result<void> Transfer::acquire(std::uint64_t size) {
 Result<void> Transfer::post(Slot& slot, Direction direction, const Segment& remote) {
   TRY(access_->check());
   const std::uint32_t key = slot.loan ? slot.loan->region.key() : access_->staging_key();
+  accessed_ = direction;
   slot.ticket = TRY(access_->post({direction, slot.bytes, key, remote.address, remote.rkey}));
   return {};
+}
+
+Error Transfer::storage_error(const Error& error) const {
+  if (error.kind != ErrorKind::s3 || !accessed_) return error;
+  const Error internal{ErrorKind::system, "the storage failed during a transfer: " + describe(error)};
+  if (error.code.starts_with("RDMA")) return internal;
+  if (accessed_ == Direction::get) return error.status >= 500 && error.status != 501 ? error : internal;
+  if (error.status == 403 || error.status == 404) return s3_error(409, "OperationAborted", "{}", describe(error));
+  return error.status >= 400 && error.status != 501 ? error : internal;
 }
 
 Result<void> Transfer::complete(Slot& slot) {
@@ -80,7 +90,7 @@ Result<void> Transfer::write_all(ObjectReader& reader, Range range) {
       slot.bytes = lent.first(std::min<std::uint64_t>(lent.size(), reach));
     } else {
       const MutableBytes staged = access_->staging().slot(turn).first(std::min(reach, Staging::kSlotSize));
-      TRY(reader.read(range.offset, staged));
+      if (const auto read = reader.read(range.offset, staged); !read) return storage_error(read.error());
       slot.bytes = staged;
     }
     TRY(post(slot, Direction::get, window.take(slot.bytes.size())));
@@ -96,7 +106,7 @@ Result<void> Transfer::read_all(const protocol::ByteSink& sink) {
     Slot& slot = slots_[turn];
     if (slot.ticket != 0) {
       TRY(complete(slot));
-      TRY(sink(slot.bytes));
+      if (const auto taken = sink(slot.bytes); !taken) return storage_error(taken.error());
     }
     if (unposted == 0) continue;
     slot.bytes = access_->staging().slot(turn).first(std::min(window.reach(), Staging::kSlotSize));

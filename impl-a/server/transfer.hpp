@@ -18,6 +18,10 @@ class Transfer {
   Result<void> send(ObjectReader& reader, Range range);
   Result<void> receive(const protocol::ByteSink& sink);
 
+  /// What to answer for an error of the storage. Once the window has been accessed, that is never a status which tells
+  /// the client otherwise (ORD-3), and never one of the protocol's own errors.
+  Error storage_error(const Error& error) const;
+
  private:
   /// An operation's local memory, and the operation while it is in flight.
   struct Slot {
@@ -34,6 +38,7 @@ class Transfer {
   Result<void> conclude(Result<void> moved, std::uint64_t size);
 
   Exchange& exchange_;
+  std::optional<Direction> accessed_;  ///< Set by the first operation.
   std::array<Slot, Staging::kSlots> slots_;
   std::unique_ptr<Access> access_;  ///< Last, so that it waits for the card before the loans go.
 };

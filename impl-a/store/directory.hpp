@@ -2,37 +2,20 @@
 #pragma once
 
 #include <array>
+#include <condition_variable>
 #include <mutex>
+#include <set>
 #include <shared_mutex>
 
-#include "store/disk.hpp"
-#include "store/record.hpp"
+#include "store/draft.hpp"
+#include "store/index.hpp"
+#include "store/parts.hpp"
 
 namespace objwire::store {
 
-/// A file that is being written in tmp/.
-class Draft final : public ObjectWriter {
- public:
-  /// Gives the finished file its name.
-  using Publish = std::function<Result<void>(const std::string& path, const Precondition& precondition)>;
-
-  static Result<std::unique_ptr<Draft>> create(const Disk& disk, Publish publish);
-  Draft(const Disk& disk, Publish publish);
-
-  int fd() const { return file_.get(); }
-  Result<void> append(Bytes bytes) override { return write_all(fd(), bytes); }
-  Result<void> commit(const ObjectInfo& info, const Precondition& precondition) override;
-
- private:
-  const Disk& disk_;
-  Publish publish_;
-  Scratch name_;
-  Descriptor file_;
-};
-
 class Directory final : public Storage {
  public:
-  explicit Directory(Disk disk) : disk_(std::move(disk)) {}
+  Directory(DirectoryConfig config, Disk disk) : config_(std::move(config)), disk_(std::move(disk)) {}
 
   Result<void> create_bucket(const std::string& bucket) override;
   Result<void> find_bucket(const std::string& bucket) override;
@@ -57,21 +40,42 @@ class Directory final : public Storage {
   Result<void> abort_upload(const ObjectName& name, const std::string& id) override;
 
  private:
-  /// Names the file that describes a bucket or an upload, in its directory.
-  static constexpr const char* kAbout = "/about";
-
-  std::string bucket_path(const std::string& bucket) const;
-  std::string object_path(const ObjectName& name) const;
-  std::string upload_path(const ObjectName& name, const std::string& id) const;
   std::mutex& lock_for(const std::string& path) { return objects_[std::hash<std::string>{}(path) % objects_.size()]; }
-  Result<std::unique_ptr<Draft>> draft_object(const ObjectName& name);
+  /// Turns damage into a warning, and a value that says "none".
+  template <typename T>
+  Result<T> unless_damaged(Result<T> opened) const {
+    if (opened || opened.error().code != kDamaged) return opened;
+    if (config_.warn) config_.warn(opened.error().message);
+    return T{};
+  }
   /// Makes a directory with an `about` file, to be moved into place.
   Result<void> draft_directory(const Scratch& directory, const ObjectInfo& about,
                                std::initializer_list<const char*> children);
+  Result<std::unique_ptr<Draft>> draft_object(const ObjectName& name);
+  /// Renames a whole, synced file to be the object.
+  Result<void> publish_object(const ObjectName& name, const std::string& file, const Precondition& precondition);
 
+  /// Nothing if the index does not cover the bucket.
+  Result<std::optional<Listing>> list_from_index(const std::string& bucket, const ListQuery& query);
+  Result<Listing> list_by_scan(const std::string& bucket, const ListQuery& query);
+  /// Null if the file is damaged, or is missing. The index then forgets a missing one.
+  Result<std::unique_ptr<Record>> open_indexed(const ObjectName& name);
+
+  Parts parts_of(const ObjectName& name, const std::string& id);
+  /// Keeps other threads from completing the upload, until the result is destroyed.
+  Result<std::shared_ptr<void>> claim_completion(const std::string& id);
+  Result<void> join_parts(const ObjectName& name, const Parts& stored, const std::vector<PartInfo>& parts,
+                          const ObjectInfo& info, const Precondition& precondition);
+
+  const DirectoryConfig config_;
+  const Layout layout_{config_.root};
   Disk disk_;
+  Index index_{config_};       ///< After the disk, so that it closes while the store is still locked.
   std::shared_mutex buckets_;  ///< Exclusive to create or remove a bucket; shared to add to one.
   std::array<std::mutex, 256> objects_;
+  std::mutex completion_mutex_;
+  std::condition_variable completion_ended_;
+  std::set<std::string> completing_;  ///< Ids of uploads.
 };
 
 }  // namespace objwire::store

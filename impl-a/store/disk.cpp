@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,6 +15,10 @@ namespace objwire::store {
 namespace {
 
 constexpr std::string_view kFormat = "objwire-a store 1\n";
+
+Error other_format(const std::string& root) {
+  return fail(ErrorKind::invalid_argument, "'{}' is not in store format 1, the only one that this version reads", root);
+}
 
 Result<void> check_empty(const std::string& root) {
   return for_each_name(root, [&](const std::string& name) -> Result<void> {
@@ -35,13 +41,21 @@ Result<Descriptor> claim(const std::string& root) {
     TRY(check_empty(root));
     TRY(write_all(file.get(), bytes_of(kFormat)));
   } else if (std::string_view(text, count) != kFormat) {
-    return fail(ErrorKind::invalid_argument, "'{}' is not in store format 1, the only one that this version reads",
-                root);
+    return other_format(root);
   }
   return file;
 }
 
 }  // namespace
+
+Result<void> expect_store(const std::string& root) {
+  const Descriptor file(open((root + "/FORMAT").c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return os_error(ErrorKind::invalid_argument, fmt::format("cannot open a store in '{}'", root), errno);
+  char text[64];
+  const ssize_t count = read(file.get(), text, sizeof text);
+  if (count < 0 || std::string_view(text, count) != kFormat) return other_format(root);
+  return {};
+}
 
 Scratch::~Scratch() {
   std::error_code ignored;
@@ -75,6 +89,11 @@ Result<Disk> Disk::open(const DirectoryConfig& config) {
   return disk;
 }
 
+bool Disk::has_room_for(std::uint64_t bytes) const {
+  struct statvfs status{};
+  return fstatvfs(lock_.get(), &status) != 0 || status.f_bavail * status.f_frsize > bytes;
+}
+
 Result<void> Disk::sync(int fd) const {
   if (config_.sync && fsync(fd) != 0) return file_error("cannot sync");
   return {};
@@ -106,6 +125,17 @@ Result<void> Disk::remove(const std::string& path) const {
 Result<void> Disk::sync_change(const std::string& path) const {
   const auto synced = sync_directory(parent_of(path));
   if (!synced) return Error{ErrorKind::system, synced.error().message};
+  return {};
+}
+
+Result<void> copy_bytes(int from, Range range, int to) {
+  const auto end = static_cast<off_t>(range.offset + range.length);
+  for (auto offset = static_cast<off_t>(range.offset); offset < end;) {
+    ssize_t count = copy_file_range(from, &offset, to, nullptr, end - offset, 0);
+    if (count < 0) count = sendfile(to, from, &offset, end - offset);
+    if (count < 0) return file_error("cannot copy a part");
+    if (count == 0) return fail(ErrorKind::system, "cannot copy a part: its file ends early");
+  }
   return {};
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/descriptor.hpp"
 #include "objwire/storage.hpp"
+#include "store/layout.hpp"
 
 namespace objwire::store {
 
@@ -25,7 +26,8 @@ class Disk {
   /// Creates the store if need be, and locks it against other processes.
   static Result<Disk> open(const DirectoryConfig& config);
 
-  std::string buckets() const { return config_.root + "/buckets"; }
+  std::string buckets() const { return Layout{config_.root}.buckets(); }
+  bool has_room_for(std::uint64_t bytes) const;
   std::string new_scratch_path() const { return config_.root + "/tmp/" + to_hex(random_bytes(12)); }
 
   /// Each does nothing if the store is not synced.
@@ -45,6 +47,11 @@ class Disk {
   Descriptor lock_;
 };
 
+/// Fails unless the directory holds a store that this version reads.
+Result<void> expect_store(const std::string& root);
+
+/// Writes a range of one file at the position of another.
+Result<void> copy_bytes(int from, Range range, int to);
 Result<Descriptor> create_file(const std::string& path);
 Result<void> create_directory(const std::string& path);
 bool exists(const std::string& path);

@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 
 #include "base/digest.hpp"
+#include "base/text.hpp"
 
 namespace objwire::store {
 namespace {
@@ -36,11 +36,11 @@ std::string footer_for(std::string_view description) {
 }
 
 Result<ObjectInfo> read_description(int fd) {
-  const Error damaged = fail(ErrorKind::system, "an object's file is damaged");
+  const Error damaged = fail(ErrorKind::system, "it is truncated, or is not an object's file");
   struct stat status{};
   if (fstat(fd, &status) != 0) return file_error("cannot examine an object's file");
   const auto file_size = static_cast<std::uint64_t>(status.st_size);
-  if (file_size < kFooterSize) return damaged;
+  if (!S_ISREG(status.st_mode) || file_size < kFooterSize) return damaged;
   std::string footer(kFooterSize, '\0');
   TRY(read_at(fd, file_size - kFooterSize, mutable_bytes_of(footer)));
   const std::uint64_t length = from_big_endian(footer.substr(0, 4));
@@ -53,7 +53,23 @@ Result<ObjectInfo> read_description(int fd) {
   return std::move(*info);
 }
 
+// Keys and stray files may have any name, and a message is one line. This form loses nothing.
+std::string quoted_name(std::string_view name) { return percent_encode(name, "/ +=,:@"); }
+
+Error misnamed(const std::string& path, const Record& record) {
+  return damage(path, fmt::format("it holds another key, '{}'", quoted_name(record.info().key)));
+}
+
 }  // namespace
+
+Error damage(const std::string& path, std::string_view reason) {
+  return {ErrorKind::system, fmt::format("{} is damaged: {}", quoted_name(path), reason), 0, kDamaged};
+}
+
+Error naming(const ObjectName& name, Error error) {
+  error.message = fmt::format("s3://{}/{}: {}", quoted_name(name.bucket), quoted_name(name.key), error.message);
+  return error;
+}
 
 std::string encode_description(const ObjectInfo& info) {
   std::string bytes;
@@ -92,12 +108,26 @@ Result<void> write_description(int fd, const ObjectInfo& info) {
 }
 
 Result<std::unique_ptr<Record>> Record::open(const std::string& path) {
-  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file && errno == ENOENT) return nullptr;
-  if (!file) return file_error("cannot open an object's file");
-  auto info = read_description(file.get());
-  if (!info) return fail(ErrorKind::system, "{}: {}", path, info.error().message);
+  // Without O_NONBLOCK, a stray pipe would hold the thread for ever.
+  Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file && (errno == ENOENT || errno == ENOTDIR)) return nullptr;
+  if (!file && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) return file_error("cannot open a file");
+  auto info = file ? read_description(file.get()) : file_error("cannot open it");
+  if (!info) return damage(path, info.error().message);
   return std::make_unique<Record>(std::move(file), std::move(*info));
+}
+
+Result<std::unique_ptr<Record>> open_object(const std::string& path) {
+  auto record = TRY(Record::open(path));
+  if (!record || path.ends_with('/' + sha256_hex(record->info().key))) return record;
+  return misnamed(path, *record);
+}
+
+Result<std::unique_ptr<Record>> open_object(const std::string& path, const ObjectName& name) {
+  auto record = Record::open(path);
+  if (!record) return naming(name, record.error());
+  if (!*record || (*record)->info().key == name.key) return record;
+  return naming(name, misnamed(path, **record));
 }
 
 // A file never changes once it has its name, so a mapping of it is a stable loan.
@@ -116,16 +146,6 @@ std::string Record::identity() const {
   struct stat status{};
   if (fstat(file_.get(), &status) != 0) return {};
   return fmt::format("{} {} {}", status.st_dev, status.st_ino, info_.etag);
-}
-
-Result<void> Record::copy_to(int fd) {
-  const auto end = static_cast<off_t>(info_.size);
-  for (off_t offset = 0; offset < end;) {
-    ssize_t count = copy_file_range(file_.get(), &offset, fd, nullptr, end - offset, 0);
-    if (count < 0) count = sendfile(fd, file_.get(), &offset, end - offset);
-    if (count <= 0) return file_error("cannot copy a part");
-  }
-  return {};
 }
 
 }  // namespace objwire::store

@@ -1,10 +1,16 @@
-// An object's file: the payload, a description, and a footer. docs/impl-a.md gives the format.
+// An object's file: the payload, a description, and a footer. docs/store.md gives the format.
 #pragma once
 
 #include "base/descriptor.hpp"
 #include "objwire/storage.hpp"
 
 namespace objwire::store {
+
+/// The code of an error that stays until the file is repaired, replaced or removed.
+inline constexpr const char* kDamaged = "Damaged";
+Error damage(const std::string& path, std::string_view reason);
+/// The error, with the object's name in front.
+Error naming(const ObjectName& name, Error error);
 
 std::string encode_description(const ObjectInfo& info);
 std::optional<ObjectInfo> parse_description(std::string_view bytes);
@@ -22,12 +28,16 @@ class Record final : public ObjectReader {
   Result<void> read(std::uint64_t offset, MutableBytes to) override { return read_at(file_.get(), offset, to); }
   std::optional<Loan> lend(Range range) override;
   std::string identity() const override;
-  /// Appends the payload to another file.
-  Result<void> copy_to(int fd);
+  int fd() const { return file_.get(); }
 
  private:
   Descriptor file_;
   ObjectInfo info_;
 };
+
+/// Like Record::open, but a file whose name is not the hash of its key is damaged.
+Result<std::unique_ptr<Record>> open_object(const std::string& path);
+/// The same, with the name in any error.
+Result<std::unique_ptr<Record>> open_object(const std::string& path, const ObjectName& name);
 
 }  // namespace objwire::store

@@ -18,6 +18,7 @@ class ScriptStream final : public http::Stream {
   }
   Result<void> write(Bytes, const Deadline&) override { return {}; }
   void end_writing() override {}
+  void interrupt() override {}
   bool readable() override { return true; }
 
  private:

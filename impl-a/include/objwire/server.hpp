@@ -1,7 +1,7 @@
 // An S3 server that moves payloads by RDMA where it can, over any Storage.
 //
 // Threads: one accepts, and each connection has one of its own, which runs its requests from start to end. So has
-// each queue. The callbacks in ServerConfig are called from those threads, many at once.
+// each queue, and the expiry of uploads. The callbacks in ServerConfig are called from those threads, many at once.
 #pragma once
 
 #include <chrono>
@@ -18,7 +18,7 @@ struct Account {
   std::vector<std::string> allowed_addresses;
 };
 
-/// A request that has ended, or a queue, whose operation is "Queue". It holds no secret.
+/// A request that has ended, a queue ("Queue"), or an upload that has expired ("ExpireUpload"). It holds no secret.
 struct RequestRecord {
   std::string peer;
   std::string access_key;  ///< Empty unless the request was authenticated.
@@ -30,6 +30,7 @@ struct RequestRecord {
   std::uint64_t rdma_bytes = 0;
   std::uint64_t http_bytes = 0;  ///< Of payload.
   std::chrono::microseconds duration{};
+  std::string request_id;  ///< As in the response's x-amz-request-id.
 };
 
 struct ServerConfig {
@@ -51,6 +52,7 @@ struct ServerConfig {
   /// Whether anyone may read Prometheus metrics at /.objwire/metrics.
   bool metrics = false;
 
+  /// When all are taken, a new client takes the place of one that is idle or slow.
   std::size_t max_connections = 512;
   /// Each running RDMA transfer takes 2 MiB of this. Others wait briefly, and are then declined. So does each open
   /// queue, but queues get at most half.
@@ -61,6 +63,8 @@ struct ServerConfig {
   std::chrono::milliseconds queue_lifetime = std::chrono::hours(1);
   /// How long a client may idle or stall, and how long stop() lets requests run on.
   std::chrono::milliseconds timeout = std::chrono::seconds(30);
+  /// A multipart upload that gets no new part for this long is aborted. Zero means never.
+  std::chrono::seconds upload_expiry{0};
 };
 
 class Server {

@@ -2,7 +2,7 @@
 //
 // Threads: Storage is called from many threads at once; each reader or writer from one thread at a time.
 // Errors: one of kind `s3` goes to the client as it is (NoSuchBucket, NoSuchKey, NoSuchUpload, ...). Any other is a
-// 500.
+// 500. So is one that would mislead a client about its RDMA buffer, such as a 404 in the middle of a transfer.
 #pragma once
 
 #include <chrono>
@@ -140,8 +140,12 @@ class Storage {
 };
 
 struct DirectoryConfig {
-  std::string root;  ///< An empty or missing directory, or an earlier store.
-  bool sync = true;  ///< Reach the disk before acknowledging a change.
+  std::string root;                       ///< An empty or missing directory, or an earlier store.
+  bool sync = true;                       ///< Reach the disk before acknowledging a change.
+  std::uint64_t index_memory = 16 << 20;  ///< For caching the index of keys, which is on the disk.
+  /// Gets a line for each damaged file that a listing leaves out, and when the index fails. It is called from many
+  /// threads, and must not call the store.
+  std::function<void(const std::string&)> warn;
 };
 
 /// A store in a directory, which one process at a time may open.

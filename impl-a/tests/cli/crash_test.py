@@ -1,7 +1,8 @@
 """crash_test.py [KILLS [SEED]]: the server is killed again and again, while several clients write.
 
 After each kill, every key holds what was last acknowledged, or what was in flight; so does every part of an upload,
-which then goes on; and the store has no other file. On a fabric, one of the clients writes by RDMA.
+which then goes on; a listing shows exactly the keys that exist; and the store has no other file. On a fabric,
+one of the clients writes by RDMA.
 """
 
 import collections
@@ -167,8 +168,12 @@ def check(root, url, writers):
     with wire.Connection(url) as connection:
         for writer in writers:
             writer.check(connection)
+        for _ in ("by a scan", "from the index"):
+            listed = connection.must("GET", "/bucket").fields("Key")
+            assert listed == sorted(writer.key for writer in writers if writer.allowed != [None]), listed
     inside = ["about", "objects", "uploads", *(name for writer in writers for name in writer.files())]
     expected = {"FORMAT", "tmp", "buckets", "buckets/bucket.bucket", *(f"buckets/bucket.bucket/{n}" for n in inside)}
+    expected |= {"index.db", "index.db-shm", "index.db-wal"}
     found = {str(path.relative_to(root)) for path in root.rglob("*")}
     assert found == expected, f"debris: {found - expected}; missing: {expected - found}"
 

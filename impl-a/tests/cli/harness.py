@@ -73,10 +73,10 @@ def background(*command, env=ENVIRONMENT, **options):
 
 
 @contextlib.contextmanager
-def serve(root, *arguments, prefix=()):
+def serve(root, *arguments, prefix=(), stderr=None):
     """Gives the process, with its `url` and its line about RDMA as `rdma`. The store has the bucket "bucket"."""
     command = [*prefix, PROGRAM, "serve", "--listen", "127.0.0.1:0", "--root", root, "--bucket", "bucket", *arguments]
-    with background(*command, stdout=subprocess.PIPE, text=True) as process:
+    with background(*command, stdout=subprocess.PIPE, stderr=stderr, text=True) as process:
         assert select.select([process.stdout], [], [], PATIENCE)[0], "the server did not start"
         process.url = process.stdout.readline().split()[-1]
         process.rdma = process.stdout.readline()
@@ -84,6 +84,18 @@ def serve(root, *arguments, prefix=()):
         if process.poll() is None:
             process.terminate()
             assert process.wait(PATIENCE) == 0
+
+
+def enter_namespaces(*kinds):
+    """Runs this script again as root of its own namespaces, such as "--mount", unless it is there already."""
+    if sys.argv[1:2] == ["inside"]:
+        del sys.argv[1]
+        return
+    need("unshare", "mount", "umount")
+    unshare = ["unshare", "--user", "--map-root-user", *kinds]
+    if subprocess.run([*unshare, "true"], timeout=PATIENCE).returncode != 0:
+        lacking("private namespaces")
+    os.execvp(unshare[0], [*unshare, sys.executable, "-B", sys.argv[0], "inside", *sys.argv[1:]])
 
 
 def certificate(folder):

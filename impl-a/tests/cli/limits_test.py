@@ -1,6 +1,7 @@
 """Limits are refused at once, and slow or vanishing clients cost nothing lasting."""
 
 import contextlib
+import functools
 import os
 import select
 import socket
@@ -81,24 +82,57 @@ class Limits(unittest.TestCase):
         self.assertEqual(self.refusal(chunked + b"ffffff\r\n" + bytes(70_000)), (400, "EntityTooLarge"))
         self.assertEqual(self.refusal(chunked + b"1;" + b"e" * 70_000), (400, "IncompleteBody"))
 
-    def test_a_crowd_past_the_connection_limit_holds_nobody_up(self):
-        self.serve("--max-connections", "2", "--timeout", "86400")
-        admitted = [self.connect(), self.connect()]
-        for connection in admitted:
-            connection.must("HEAD", "/bucket")
-        # Each stays open, and the server must not wait for any of them.
-        crowd = [self.connect() for _ in range(500)]
-        start = time.monotonic()
+    def test_idle_and_slow_connections_make_way_for_other_clients(self):
+        self.serve("--timeout", "86400")
+        wire.ask(self.url, "PUT", "/bucket/big", BIG)
+        crowd = [self.connect() for _ in range(600)]
+        for connection in crowd[::2]:
+            connection.socket.sendall(b"GET / HTTP/1.1\r\nx-slow: ")
+        for _ in range(3):
+            self.assertTrue(wire.ask(self.url, "GET", "/bucket/big").body == BIG)
+        self.assertLessEqual(self.holdings()[0], self.at_rest[0] + 512 + 2)
         for connection in crowd:
-            self.assertEqual(connection.answer().error, (503, "SlowDown"))
-        self.assertLess(time.monotonic() - start, 5)
-        self.assertLess(self.holdings()[0], self.at_rest[0] + 100)
-        self.assertEqual(wire.ask(self.url, "PUT", "/bucket/k", b"data").error, (503, "SlowDown"))
-        for connection in admitted:
-            connection.must("HEAD", "/bucket")
             connection.socket.close()
         self.await_rest()
+
+    def list_while_dripping(self, slow, drip):
+        with wire.Connection(self.url) as other:
+            other.socket.sendall(wire.head(self.url, "GET", "/bucket"))
+            while not select.select([other.socket], [], [], 0.02)[0]:
+                for connection in slow:
+                    with contextlib.suppress(ConnectionError):
+                        connection.socket.send(drip)
+            self.assertEqual(other.answer().fields("Key"), ["big"])
+
+    def test_no_way_of_being_slow_keeps_a_place(self):
+        self.serve("--timeout", "86400", "--max-connections", "2")
+        wire.ask(self.url, "PUT", "/bucket/big", BIG)
+        for name, start, drip in [
+            ("a head", b"GET / HTTP/1.1\r\nx-slow: ", b"x"),
+            ("a body", wire.head(self.url, "PUT", "/bucket/k", 1 << 20), b"x"),
+            ("not reading", wire.head(self.url, "GET", "/bucket/big"), b""),
+            ("unsigned requests", b"", b"HEAD / HTTP/1.1\r\n\r\n"),
+        ]:
+            with self.subTest(name):
+                self.await_rest()
+                slow = [self.connect(), self.connect()]
+                for connection in slow:
+                    connection.socket.sendall(start)
+                # On a busy machine, a client may be refused before the server has seen the others as slow.
+                harness.once_ready(functools.partial(self.list_while_dripping, slow, drip))
+                for connection in slow:
+                    connection.socket.close()
+
+    def test_an_idle_connection_goes_before_a_slow_request(self):
+        self.serve("--timeout", "86400", "--max-connections", "2")
+        slow, idle = self.connect(), self.connect()
+        slow.start_put("k", 4)
+        idle.must("HEAD", "/bucket")
+        time.sleep(1.5)
         self.connect().must("HEAD", "/bucket")
+        self.assertEqual(idle.socket.recv(1), b"")
+        slow.socket.sendall(b"data")
+        self.assertEqual(slow.answer().status, 200)
 
     def test_slow_clients_are_dropped(self):
         self.serve()
@@ -146,14 +180,15 @@ class Limits(unittest.TestCase):
             self.assertNotIn(b"HTTP", connection.socket.makefile("rb").read())
         self.await_rest()
 
-    def test_https_has_the_connection_limit_too(self):
+    def test_a_stalled_handshake_makes_way_too(self):
         certificate, key = harness.certificate(self.work)
         self.serve("--tls-cert", certificate, "--tls-key", key, "--timeout", "86400", "--max-connections", "1")
-        admitted = self.connect()
+        stalled, admitted = self.connect(), self.connect()
+        stalled.socket.sendall(b"\x16\x03\x01\x02\x00")
         context = ssl.create_default_context(cafile=certificate)
         admitted.socket = context.wrap_socket(admitted.socket, server_hostname="127.0.0.1")
-        self.assertEqual(self.connect().socket.recv(1), b"")
         admitted.must("HEAD", "/bucket")
+        self.assertEqual(stalled.socket.recv(1), b"")
 
 
 harness.need("openssl")

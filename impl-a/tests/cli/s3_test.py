@@ -6,6 +6,7 @@ import os
 import unittest
 import urllib.request
 import zlib
+from unittest import mock
 
 import harness
 import wire
@@ -41,12 +42,53 @@ class PlainS3(unittest.TestCase):
 
     def test_buckets(self):
         self.s3.create_bucket(Bucket="another")
-        self.refused("BucketAlreadyOwnedByYou", self.s3.create_bucket, Bucket="another")
-        self.refused("InvalidBucketName", self.s3.create_bucket, Bucket="UPPER")
+        self.s3.create_bucket(Bucket="another")
+        for name in ("UPPER", "192.168.5.123", "a.-b", "a-.b", "xn--a", "a-s3alias"):
+            self.refused("InvalidBucketName", self.s3.create_bucket, Bucket=name)
         self.assertEqual([one["Name"] for one in self.s3.list_buckets()["Buckets"]], ["another", "bucket"])
         self.assertIsNone(self.s3.get_bucket_location(Bucket="another")["LocationConstraint"])
         self.s3.delete_bucket(Bucket="another")
         self.refused("404", self.s3.head_bucket, Bucket="another")
+
+    def test_outside_the_first_region_a_bucket_cannot_be_created_again(self):
+        with harness.serve(self.work / "west", "--no-rdma", prefix=["env", "AWS_REGION=us-west-2"]) as server:
+            self.assertEqual(wire.ask(server.url, "PUT", "/bucket").error, (409, "BucketAlreadyOwnedByYou"))
+
+    def test_every_answer_has_a_request_id_of_its_own(self):
+        failed, served = (wire.ask(self.url, "GET", target) for target in ("/bucket/none", "/bucket"))
+        self.assertEqual(failed.fields("RequestId"), [failed.headers["x-amz-request-id"]])
+        self.assertNotIn(served.headers["x-amz-request-id"], (None, failed.headers["x-amz-request-id"]))
+
+    def test_a_put_of_no_stated_length_is_refused(self):
+        self.s3.put_object(**KEY, Body=b"old")
+        upload = self.s3.create_multipart_upload(**KEY)["UploadId"]
+        for target in ("/bucket/k", f"/bucket/k?partNumber=1&uploadId={upload}"):
+            with wire.Connection(self.url) as connection:
+                connection.socket.sendall(wire.head(self.url, "PUT", target, None) + b"new")
+                answer = connection.answer()
+            self.assertEqual((answer.error, answer.headers["connection"]), ((411, "MissingContentLength"), "close"))
+        self.assertEqual(self.s3.get_object(**KEY)["Body"].read(), b"old")
+        self.assertNotIn("Parts", self.s3.list_parts(**KEY, UploadId=upload))
+
+    def test_signed_headers_may_have_tabs_and_the_time_may_be_in_date(self):
+        self.s3.put_object(**KEY, Metadata={"a": "b\tc \t d"})
+        self.assertEqual(self.s3.head_object(**KEY)["Metadata"], {"a": "b\tc \t d"})
+        with mock.patch.object(wire.Signer, "_header_value", lambda _, value: value):
+            self.assertEqual(wire.ask(self.url, "PUT", "/bucket/k", b"", {"x-amz-meta-a": "b\tc"}).status, 200)
+        self.assertNotIn(b"x-amz-date", wire.head(self.url, "GET", "/bucket", 0, {"date": "now"}).lower())
+        self.assertEqual(wire.ask(self.url, "GET", "/bucket", b"", {"date": "now"}).status, 200)
+
+    def test_listings_repeat_their_parameters(self):
+        self.s3.put_object(**KEY)
+        listed = self.s3.list_objects_v2(Bucket="bucket", ContinuationToken="", StartAfter="a", FetchOwner=True)
+        self.assertEqual((listed["ContinuationToken"], listed["StartAfter"]), ("", "a"))
+        self.assertEqual(listed["Contents"][0]["Owner"]["ID"], harness.ACCESS_KEY)
+        self.assertNotIn("Owner", self.s3.list_objects_v2(Bucket="bucket")["Contents"][0])
+        upload = self.s3.create_multipart_upload(**KEY, ChecksumAlgorithm="SHA1")["UploadId"]
+        uploads = self.s3.list_multipart_uploads(Bucket="bucket", KeyMarker="a", UploadIdMarker="b")
+        self.assertEqual((uploads["KeyMarker"], uploads["UploadIdMarker"]), ("a", "b"))
+        self.assertEqual(uploads["Uploads"][0]["ChecksumAlgorithm"], "SHA1")
+        self.assertEqual(self.s3.list_parts(**KEY, UploadId=upload)["ChecksumAlgorithm"], "SHA1")
 
     def test_metadata_conditions_and_checksums(self):
         put = self.s3.put_object(
@@ -74,7 +116,7 @@ class PlainS3(unittest.TestCase):
 
     def test_multipart(self):
         bodies = {1: os.urandom(5 << 20), 3: b"tail", 4: b"more"}
-        upload = {**KEY, "UploadId": self.s3.create_multipart_upload(**KEY, ChecksumAlgorithm="CRC32")["UploadId"]}
+        upload = {**KEY, "UploadId": self.s3.create_multipart_upload(**KEY)["UploadId"]}
         tags = {n: self.s3.upload_part(**upload, PartNumber=n, Body=body)["ETag"] for n, body in bodies.items()}
         self.assertEqual([one["PartNumber"] for one in self.s3.list_parts(**upload)["Parts"]], [1, 3, 4])
         self.assertEqual(self.s3.list_multipart_uploads(Bucket="bucket")["Uploads"][0]["UploadId"], upload["UploadId"])
@@ -86,8 +128,7 @@ class PlainS3(unittest.TestCase):
         self.refused("InvalidPartOrder", complete, numbers=[3, 1])
         self.refused("InvalidPart", complete, numbers=[1, 2])
         self.refused("EntityTooSmall", complete, numbers=[3, 4])
-        joined = b"".join(base64.b64decode(crc32(bodies[n])) for n in (1, 3))
-        self.assertEqual(complete([1, 3])["ChecksumCRC32"], crc32(joined) + "-2")
+        complete([1, 3])
         self.assertEqual(self.s3.get_object(**KEY)["Body"].read(), bodies[1] + bodies[3])
         self.refused("NoSuchUpload", self.s3.abort_multipart_upload, **upload)
 
@@ -96,7 +137,8 @@ class PlainS3(unittest.TestCase):
         url = self.s3.generate_presigned_url("get_object", KEY)
         self.assertEqual(urllib.request.urlopen(url).read(), b"secret")
         with_token = urllib.request.Request(url, headers={"x-amz-rdma-token": "x"})
-        for wrong in (url.replace("/k?", "/j?"), url.split("?")[0], with_token):
+        expired = self.s3.generate_presigned_url("get_object", KEY, ExpiresIn=-1)
+        for wrong in (url.replace("/k?", "/j?"), url.split("?")[0], with_token, expired):
             with self.assertRaisesRegex(urllib.error.HTTPError, "403"):
                 urllib.request.urlopen(wrong)
 

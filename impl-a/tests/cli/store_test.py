@@ -1,5 +1,6 @@
 """The store holds any key inside its root, and keeps to its documented format."""
 
+import base64
 import hashlib
 import os
 import re
@@ -14,6 +15,7 @@ import wire
 
 # Written by objwire-a 0.1.0. Every later release has to open it, so it is never made again.
 FORMAT_1 = Path(__file__).parent.parent / "store" / "format-1.tar.gz"
+EMPTY_STORE = ["FORMAT", "index.db", "index.db-shm", "index.db-wal", "buckets/bucket.bucket/about"]
 
 KEYS = [
     *(".", "..", "../x", "../../../../../x", "a/../b", "b", "./b", "..\\x", "%2e%2e%2fx", "/x", "/", "//", "a//b"),
@@ -71,13 +73,13 @@ class Store(unittest.TestCase):
         for key in every:
             self.assertEqual(self.s3.must("GET", wire.path_of(key)).body, key.encode())
         objects = [f"buckets/bucket.bucket/objects/{hashlib.sha256(key.encode()).hexdigest()}" for key in every]
-        self.assertCountEqual(self.files(), ["FORMAT", "buckets/bucket.bucket/about", *objects])
+        self.assertCountEqual(self.files(), [*EMPTY_STORE, *objects])
 
         deleted = self.delete(*(escape(key, {"\r": "&#13;"}) for key in KEYS))
         self.assertEqual(deleted.fields("Key"), KEYS)
         for key in CONTROL_KEYS:
             self.s3.must("DELETE", wire.path_of(key))
-        self.assertCountEqual(self.files(), ["FORMAT", "buckets/bucket.bucket/about"])
+        self.assertCountEqual(self.files(), EMPTY_STORE)
 
     def test_they_work_in_uploads_and_through_our_own_client(self):
         self.serve()
@@ -110,27 +112,31 @@ class Store(unittest.TestCase):
             ("/bucket/k?partNumber=1&uploadId=..%2Fobjects", (404, "NoSuchUpload")),
         ]:
             self.assertEqual(wire.ask(self.server.url, "PUT", target).error, error, target)
-        self.assertCountEqual(self.files(), ["FORMAT", "buckets/bucket.bucket/about"])
+        self.assertCountEqual(self.files(), EMPTY_STORE)
 
     def test_a_new_file_is_as_documented(self):
         self.serve()
-        etag = self.s3.must("PUT", "/bucket/k", b"data", {"x-amz-meta-a": "b"}).headers["etag"].encode()
+        etag = self.s3.must("PUT", "/bucket/k", b"123456789", {"x-amz-meta-a": "b"}).headers["etag"].encode()
         stored = (self.root / "buckets/bucket.bucket/objects" / hashlib.sha256(b"k").hexdigest()).read_bytes()
-        start = text(b"k") + number(4) + text(etag)
-        seconds = stored[4 + len(start) :][:8]
+        start = text(b"k") + number(9) + text(etag)
+        seconds = stored[9 + len(start) :][:8]
         self.assertAlmostEqual(int.from_bytes(seconds, "big"), (self.root / "FORMAT").stat().st_mtime, delta=600)
-        description = start + seconds + number(1) + text(b"x-amz-meta-a") + text(b"b") + number(0)
+        checksum = text(b"x-amz-checksum-crc64nvme") + text(base64.b64encode(bytes.fromhex("ae8b14860a799888")))
+        description = start + seconds + number(2) + text(b"x-amz-meta-a") + text(b"b") + checksum + number(0)
         footer = number(len(description))[4:] + number(crc32c(description))[4:] + b"OWA1"
-        self.assertEqual(stored, b"data" + description + footer)
+        self.assertEqual(stored, b"123456789" + description + footer)
         self.assertEqual((self.root / "FORMAT").read_text(), "objwire-a store 1\n")
 
     def test_a_store_of_format_1_opens(self):
         with tarfile.open(FORMAT_1) as archive:
             archive.extractall(self.root)
+        checked = harness.run(harness.PROGRAM, "check", "--root", self.root).stdout
+        self.assertEqual(checked, b"5 verified, 0 with no checksum to verify, 0 damaged\n")
         self.serve()
         self.assertEqual(os.listdir(self.root / "tmp"), [])
         self.assertEqual(self.s3.must("GET", "/").fields("Name"), ["bucket", "empty.bucket-2"])
-        self.assertEqual(self.s3.must("GET", "/bucket").fields("Key"), ["../\u00e9//", "empty", "joined", "plain"])
+        for _ in ("by a scan", "from the index"):
+            self.assertEqual(self.s3.must("GET", "/bucket").fields("Key"), ["../\u00e9//", "empty", "joined", "plain"])
         self.assertEqual(self.s3.must("GET", wire.path_of("../\u00e9//")).body, b"odd")
         self.assertEqual(self.s3.must("GET", "/bucket/empty").body, b"")
 
@@ -151,6 +157,17 @@ class Store(unittest.TestCase):
         self.s3.complete("open", upload, self.s3.must("GET", f"/bucket/open?uploadId={upload}").fields("ETag"))
         completed = self.s3.must("GET", "/bucket/open")
         self.assertEqual((completed.body, completed.headers["x-amz-meta-colour"]), (b"first part", "red"))
+
+    def test_a_bucket_whose_name_is_refused_for_new_ones_stays_usable(self):
+        with tarfile.open(FORMAT_1) as archive:
+            archive.extractall(self.root)
+        (self.root / "buckets/bucket.bucket").rename(self.root / "buckets/10.0.0.1.bucket")
+        with harness.serve(self.root, "--bucket", "10.0.0.1") as server, wire.Connection(server.url) as s3:
+            s3.must("PUT", "/10.0.0.1")
+            s3.must("PUT", "/10.0.0.1/new", b"data")
+            self.assertEqual(s3.must("GET", "/10.0.0.1/plain").body, b"123456789")
+            self.assertIn("new", s3.must("GET", "/10.0.0.1").fields("Key"))
+            self.assertEqual(s3.ask("PUT", "/10.0.0.2").error, (400, "InvalidBucketName"))
 
 
 unittest.main()

@@ -27,6 +27,8 @@ class Sync(unittest.TestCase):
         answers, steps = [], []
         for call, rest in re.findall(r"^\d+ +(\w+)\((.*)", (self.work / "trace").read_text(), re.MULTILINE):
             paths = [os.path.relpath(path, self.root) for path in re.findall(rf'[<"]({self.work}[^>"]*)', rest)]
+            if paths and paths[0].startswith("index.db"):
+                continue  # Nothing in the index is trusted after a crash.
             if '"HTTP/1.1 ' in rest:
                 answers.append(steps)
                 steps = []
@@ -80,6 +82,7 @@ class Sync(unittest.TestCase):
         self.serve("--no-sync")
         self.s3.must("PUT", "/bucket/k", b"data")
         self.assertEqual({step[0] for step in self.steps()[0]}, {"write", "rename"})
+        self.assertNotRegex((self.work / "trace").read_text(), r"sync\(")
 
     def test_a_failed_sync_is_never_acknowledged(self):
         # strace counts for each thread, and a PUT syncs its file and then its directory.

@@ -94,12 +94,17 @@ class Connection:
     def upload_part(self, key, upload, number, body):
         return self.ask("PUT", path_of(key, f"partNumber={number}&uploadId={upload}"), body)
 
-    def complete(self, key, upload, etags):
+    def complete(self, key, upload, etags, headers=None):
         parts = "".join(
             f"<Part><PartNumber>{n}</PartNumber><ETag>{tag}</ETag></Part>" for n, tag in enumerate(etags, 1)
         )
         body = f"<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>".encode()
-        return self.ask("POST", path_of(key, f"uploadId={upload}"), body)
+        return self.ask("POST", path_of(key, f"uploadId={upload}"), body, headers)
+
+    def upload(self, key, bodies, headers=None):
+        """Starts an upload and sends its parts. Returns its id and their ETags."""
+        upload = self.must("POST", path_of(key, "uploads="), headers=headers).fields("UploadId")[0]
+        return upload, [self.upload_part(key, upload, n, body).headers["etag"] for n, body in enumerate(bodies, 1)]
 
 
 def ask(url, method, target, body=b"", headers=None):

@@ -79,6 +79,15 @@ bool signature(std::string_view input) {
   return claim && holds(!verify(*claim, request, *parsed, {"id", "secret"}, claim->time));
 }
 
+// The time of a signature is never one that its scope does not name.
+bool date(std::string_view input) {
+  const Headers headers{{"date", std::string(input)},
+                        {"x-amz-content-sha256", "0"},
+                        {"authorization", "AWS4-HMAC-SHA256 Credential=id/20260101/r/s3/aws4_request"}};
+  const auto claim = parse_claim({"GET", "/", headers}, {"/"});
+  return claim && holds(format_time(claim->time, TimeFormat::amz).starts_with("20260101"));
+}
+
 // The result does not depend on how the input is cut up.
 bool aws_chunked(std::string_view input) {
   const auto decode = [&](std::size_t piece) -> std::optional<std::string> {
@@ -186,6 +195,7 @@ std::vector<ParserEntry> make_parsers() {
       {"reply", reply, {"206\n90\nbytes 10-99/1000"}},
       {"range", range, {"bytes=10-99", "bytes=-5", "bytes=999-"}},
       {"target", target, {"/bucket/a%20b/../c?partNumber=1&uploads&x=a+b"}},
+      {"date", date, {"Thu, 01 Jan 2026 00:00:00 GMT", "Thu, 01 Jan 2026 10:20:30 -0000", "20260101T000000Z"}},
       {"signature",
        signature,
        {"AWS4-HMAC-SHA256 " + scope + ", SignedHeaders=host;x-amz-date, Signature=00",

@@ -18,7 +18,8 @@ using namespace std::chrono_literals;
 class Caller {
  public:
   explicit Caller(const Pair& pair)
-      : pair_(pair), connection_(must(http::connect(must(http::Address::parse(pair.config.listen)), deadline_))) {}
+      : pair_(pair),
+        connection_(must(http::Connector(must(http::Address::parse(pair.config.listen))).connect(deadline_))) {}
 
   Control ask(const Control& message) {
     const std::string body = encode_control(message);
