@@ -28,6 +28,8 @@ objwire_schema(a-schema token control)
 objwire_layer(a-base base USES a-api fmt::fmt Threads::Threads PRIVATE OpenSSL::Crypto PkgConfig::A_ISAL)
 objwire_layer(a-protocol protocol USES a-base PRIVATE a-schema pugixml::pugixml)
 objwire_layer(a-http http USES a-base PRIVATE Boost::headers OpenSSL::SSL)
+# Asio has fences, which ThreadSanitizer ignores. They guard handlers, and ours run on the thread that made them.
+target_compile_options(a-http PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 objwire_layer(a-rdma rdma USES a-base PkgConfig::A_VERBS)
 objwire_layer(a-store store USES a-base PRIVATE SQLite::SQLite3)
 objwire_layer(a-memory memory USES a-base)

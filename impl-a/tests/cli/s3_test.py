@@ -137,7 +137,7 @@ class PlainS3(unittest.TestCase):
         url = self.s3.generate_presigned_url("get_object", KEY)
         self.assertEqual(urllib.request.urlopen(url).read(), b"secret")
         with_token = urllib.request.Request(url, headers={"x-amz-rdma-token": "x"})
-        expired = self.s3.generate_presigned_url("get_object", KEY, ExpiresIn=-1)
+        expired = url.replace("Expires=", "Expires=-")
         for wrong in (url.replace("/k?", "/j?"), url.split("?")[0], with_token, expired):
             with self.assertRaisesRegex(urllib.error.HTTPError, "403"):
                 urllib.request.urlopen(wrong)
