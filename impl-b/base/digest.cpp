@@ -17,13 +17,15 @@ namespace {
 
 const unsigned char* raw(std::string_view bytes) { return reinterpret_cast<const unsigned char*>(bytes.data()); }
 
+constexpr uint64_t nvme_polynomial = 0x9a6c9329ac4bc9b5;
+
 // ISA-L has this polynomial only from version 2.32.
 uint64_t crc64_nvme(uint64_t crc, std::string_view bytes) {
   static constexpr auto table = [] {
     std::array<uint64_t, 256> rows{};
     for (uint64_t i = 0; i < rows.size(); ++i) {
       rows[i] = i;
-      for (int bit = 0; bit < 8; ++bit) rows[i] = rows[i] >> 1 ^ (rows[i] & 1 ? 0x9a6c9329ac4bc9b5 : 0);
+      for (int bit = 0; bit < 8; ++bit) rows[i] = rows[i] >> 1 ^ (rows[i] & 1 ? nvme_polynomial : 0);
     }
     return rows;
   }();
@@ -39,6 +41,18 @@ uint32_t crc32c(uint32_t crc, std::string_view bytes) {
     bytes.remove_prefix(piece.size());
   }
   return crc;
+}
+
+uint64_t from_big_endian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (const unsigned char byte : bytes) value = value << 8 | byte;
+  return value;
+}
+
+std::string to_big_endian(uint64_t value, size_t size) {
+  std::string out(size, '\0');
+  for (size_t i = 0; i < size; ++i) out[i] = static_cast<char>(value >> 8 * (size - 1 - i));
+  return out;
 }
 
 }  // namespace
@@ -81,12 +95,9 @@ size_t Digest::size() const {
 }
 
 std::string Digest::finish() {
+  if (!hash_) return to_big_endian(crc_, size());
   std::string out(size(), '\0');
-  if (hash_) {
-    EVP_DigestFinal(hash_.get(), reinterpret_cast<unsigned char*>(out.data()), nullptr);
-  } else {
-    for (size_t i = 0; i < out.size(); ++i) out[i] = static_cast<char>(crc_ >> 8 * (out.size() - 1 - i));
-  }
+  EVP_DigestFinal(hash_.get(), reinterpret_cast<unsigned char*>(out.data()), nullptr);
   return out;
 }
 
@@ -94,6 +105,28 @@ std::string digest_of(std::string_view name, std::string_view bytes) {
   Digest digest(name);
   digest.update(bytes);
   return digest.finish();
+}
+
+// Appending n bytes multiplies a CRC by x^(8n), modulo its polynomial. These CRCs are reflected: the top bit is x^0.
+std::string combine_crcs(std::string_view name, std::string_view first, std::string_view second,
+                         uint64_t second_length) {
+  const uint64_t polynomial = name == "crc32" ? 0xedb88320 : name == "crc32c" ? 0x82f63b78 : nvme_polynomial;
+  const size_t size = Digest(name).size();
+  const uint64_t one = uint64_t{1} << (8 * size - 1);
+  const auto multiply = [&](uint64_t left, uint64_t right) {
+    uint64_t product = 0;
+    for (uint64_t term = one; term != 0; term >>= 1) {
+      if (left & term) product ^= right;
+      right = right >> 1 ^ (right & 1 ? polynomial : 0);
+    }
+    return product;
+  };
+  uint64_t crc = from_big_endian(first);
+  for (uint64_t power = one >> 8; second_length > 0; second_length >>= 1) {
+    if (second_length & 1) crc = multiply(crc, power);
+    power = multiply(power, power);
+  }
+  return to_big_endian(crc ^ from_big_endian(second), size);
 }
 
 std::string sha256_hex(std::string_view bytes) { return to_hex(digest_of("sha256", bytes)); }

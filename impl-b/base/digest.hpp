@@ -37,6 +37,9 @@ class Digest {
 };
 
 std::string digest_of(std::string_view name, std::string_view bytes);
+/// The CRC of two runs of bytes laid end to end, from the raw CRC of each. `name` is one of the CRCs.
+std::string combine_crcs(std::string_view name, std::string_view first, std::string_view second,
+                         uint64_t second_length);
 std::string sha256_hex(std::string_view bytes);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 /// Compares in a time that does not depend on the contents.

@@ -11,7 +11,8 @@ namespace b {
 
 /// Ends a call, or one HTTP exchange of it.
 struct Failure : std::runtime_error {
-  enum class Kind { failed, lost, cancelled, timed_out, declined };
+  /// `lost` is a fault of the connection, and `transient` an S3 error that is worth another attempt.
+  enum class Kind { failed, lost, transient, cancelled, timed_out, declined };
   Failure(Kind how, const std::string& message, int http_status = 0)
       : runtime_error(message), kind(how), status(http_status) {}
   explicit Failure(const std::string& message) : Failure(Kind::failed, message) {}

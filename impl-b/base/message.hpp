@@ -28,6 +28,8 @@ struct Headers {
   void remove_hop_by_hop();
 };
 
+inline constexpr std::string_view request_id_header = "x-amz-request-id";
+
 /// Whether HTTP can carry such a field.
 bool is_header(std::string_view name, std::string_view value);
 
@@ -66,6 +68,7 @@ struct Response {
   Headers headers;
   std::optional<uint64_t> length = 0;  ///< Content-Length, if known. The answer to a HEAD has one but no body.
   std::unique_ptr<Source> body = source_of("");
+  std::string note;  ///< What went wrong, for the error log. It is not sent.
 
   static Response with_body(int status, std::string_view content_type, std::string bytes);
   bool ok() const { return status / 100 == 2; }

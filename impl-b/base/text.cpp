@@ -136,6 +136,15 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
+std::string printable(std::string_view bytes) {
+  std::string out;
+  for (const char c : bytes) {
+    const bool plain = c >= ' ' && c <= '~' && c != '"' && c != '\\';
+    out += plain ? std::string(1, c) : "\\x" + to_hex({&c, 1});
+  }
+  return out;
+}
+
 bool is_name(std::string_view text, size_t shortest) {
   return text.size() >= shortest && text.size() <= 64 && text.find_first_not_of(url_digits) == text.npos;
 }

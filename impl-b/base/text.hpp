@@ -30,6 +30,10 @@ std::optional<std::string> percent_decode(std::string_view text);
 
 bool is_utf8(std::string_view text);
 
+/// Makes text safe for one line of a log or a terminal: a quote, a backslash and each byte that is not printable ASCII
+/// become \xNN.
+std::string printable(std::string_view bytes);
+
 /// Whether `text` has `shortest` to 64 characters of A-Z a-z 0-9 - _, as a session or instance name does.
 bool is_name(std::string_view text, size_t shortest);
 

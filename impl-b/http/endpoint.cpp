@@ -47,7 +47,9 @@ class Transfer : public Source {
  public:
   Transfer(std::shared_ptr<ConnectionPool> pool, const std::string& url, const std::string& ca_file,
            const Request& request, const SendOptions& options)
-      : pool_(std::move(pool)), options_(options), connection_(pool_->take()) {
+      : pool_(std::move(pool)),
+        options_(options),
+        connection_(options.new_connection ? ConnectionPool::Connection{} : pool_->take()) {
     if (!connection_.multi || !easy_) throw Failure("libcurl is out of memory");
     add_headers(request.headers);
     set(CURLOPT_URL, url.c_str());

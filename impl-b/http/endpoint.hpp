@@ -15,6 +15,8 @@ struct SendOptions {
   Clock::duration patience = std::chrono::hours(24);
   /// Whether to send the request again, unasked, if a reused connection closes before any answer.
   bool may_resend = false;
+  /// Whether to open a connection even if an idle one is at hand.
+  bool new_connection = false;
 };
 
 class ConnectionPool;

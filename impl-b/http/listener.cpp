@@ -9,6 +9,7 @@
 #include <array>
 #include <system_error>
 
+#include "base/digest.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
 
@@ -20,6 +21,16 @@ constexpr size_t max_head_fields = 256;
 constexpr size_t connection_bytes = 128 << 10;
 constexpr uint64_t max_discarded_bytes = 64 << 20;
 constexpr std::chrono::seconds grace{30};
+
+thread_local const Watch* current_watch = nullptr;  // Each connection has a thread of its own.
+
+std::string client_of(MHD_Connection* connection) {
+  const sockaddr* address = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+  const socklen_t size = address->sa_family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in);
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
 
 MHD_Result collect_header(void* headers, MHD_ValueKind, const char* name, const char* value) {
   static_cast<Headers*>(headers)->add(name, trim(value ? value : ""));
@@ -44,24 +55,32 @@ void on_connection(void* data, MHD_Connection* connection, void** watch, MHD_Con
 struct Outgoing {
   std::unique_ptr<Source> body;
   Watch& watch;
+  LogEntry& entry;
 
   static ssize_t read(void* data, uint64_t, char* into, size_t room) try {
-    auto& [source, client] = *static_cast<Outgoing*>(data);
+    auto& [source, client, logged] = *static_cast<Outgoing*>(data);
     size_t count = 0;
     {
       const Watch::Pause pause(client);
       count = source->read({into, room});
     }
     client.count(count);
+    logged.bytes_out += count;
     return count > 0 ? static_cast<ssize_t>(count) : MHD_CONTENT_READER_END_OF_STREAM;
-  } catch (const std::exception&) {
+  } catch (const std::exception& error) {
+    static_cast<Outgoing*>(data)->entry.note = error.what();
     return MHD_CONTENT_READER_END_WITH_ERROR;  // The connection closes, so the client sees that the body is short.
   }
 };
 
-MHD_Result send(MHD_Connection* connection, Response response) {
+MHD_Result send(MHD_Connection* connection, Response response, LogEntry& entry) {
+  if (!response.headers.has(request_id_header)) response.headers.add(request_id_header, random_name());
+  entry.status = response.status;
+  entry.rdma_bytes = response.headers.get("x-amz-rdma-bytes-transferred").value_or("");
+  entry.request_id = *response.headers.get(request_id_header);
+  entry.note = response.note;
   const uint64_t length = response.status == 204 ? 0 : response.length.value_or(MHD_SIZE_UNKNOWN);
-  std::unique_ptr<Outgoing> outgoing(new Outgoing{std::move(response.body), watch_of(connection)});
+  std::unique_ptr<Outgoing> outgoing(new Outgoing{std::move(response.body), watch_of(connection), entry});
   outgoing->watch.restart();
   MHD_Response* out =
       MHD_create_response_from_callback(length, std::clamp<uint64_t>(length, 1, connection_bytes), Outgoing::read,
@@ -77,6 +96,8 @@ MHD_Result send(MHD_Connection* connection, Response response) {
 }
 
 }  // namespace
+
+const std::atomic<bool>* client_has_left() { return current_watch ? &current_watch->closed : nullptr; }
 
 Socket::Socket(std::string_view address) {
   const size_t colon = address.rfind(':');
@@ -112,7 +133,7 @@ Socket::~Socket() { close(descriptor_); }
 struct Listener::Call {
   Listener& listener;
   Watch& watch;
-  std::string target;
+  LogEntry entry;
   bool begun = false;
   std::unique_ptr<Exchange> exchange;
   std::optional<Response> answer;
@@ -133,31 +154,43 @@ struct Listener::Call {
     if (const std::lock_guard lock(listener.mutex_); listener.stopping_) {
       throw S3Error(503, "ServiceUnavailable", "The server is stopping.");
     }
-    size_t head_bytes = target.size();
+    size_t head_bytes = entry.target.size();
     for (const auto& [name, value] : request.headers.fields) head_bytes += name.size() + value.size();
     if (head_bytes > max_head_bytes || request.headers.fields.size() > max_head_fields)
       throw S3Error(400, "RequestHeaderSectionTooLarge", "A request's head has at most 32 KiB, in 256 fields.");
     for (const auto& [name, value] : request.headers.fields) {
       if (!is_header(name, value)) throw S3Error(400, "InvalidArgument", "A header has a character that it may not.");
     }
-    if (!request.parse_target(target)) throw S3Error(400, "InvalidURI", "The path or the query cannot be read.");
+    if (!request.parse_target(entry.target)) throw S3Error(400, "InvalidURI", "The path or the query cannot be read.");
     request.length = parse_number(request.headers.get("content-length").value_or("0"));
     if (!request.length) throw S3Error(400, "InvalidArgument", "Content-Length is not one number.");
     if (request.headers.has("transfer-encoding")) request.length.reset();
     exchange = listener.handler_.begin(std::move(request));
+    watch.serving = true;
+  }
+
+  void log(bool answered) {
+    const bool failed = entry.status >= 500 && entry.status != 501;
+    if (watch.closed && (failed || !answered)) entry.note = "The client left, or was too slow. " + entry.note;
+    if (!answered && entry.note.empty()) entry.note = "The connection closed early.";
+    const ListenOptions& options = listener.options_;
+    if (options.access_log) options.access_log(entry.line());
+    if (options.error_log && (failed || !answered)) options.error_log(entry.line());
   }
 
   static void* on_target(void* data, const char* target, MHD_Connection* connection) {
     auto& listener = *static_cast<Listener*>(data);
     const std::lock_guard lock(listener.mutex_);
     ++listener.calls_;
-    return new Call{listener, watch_of(connection), target};
+    current_watch = &watch_of(connection);
+    return new Call{listener, watch_of(connection), {.client = client_of(connection), .target = target}};
   }
 
   static MHD_Result on_request(void*, MHD_Connection* connection, const char*, const char* method, const char*,
                                const char* bytes, size_t* count, void** state) {
     auto& call = *static_cast<Call*>(*state);
     if (!std::exchange(call.begun, true)) {
+      call.entry.method = method;
       Request request{.method = method};
       MHD_get_connection_values(connection, MHD_HEADER_KIND, collect_header, &request.headers);
       // An answer that is sent now ends the connection, and a client that is still sending may miss it.
@@ -166,9 +199,10 @@ struct Listener::Call {
           parse_number(request.headers.get("content-length").value_or("0")).value_or(UINT64_MAX) > max_discarded_bytes;
       call.watch.restart();
       call.attempt([&] { call.begin(std::move(request)); });
-      return call.answer && skip_body ? send(connection, std::move(*call.answer)) : MHD_YES;
+      return call.answer && skip_body ? send(connection, std::move(*call.answer), call.entry) : MHD_YES;
     }
     if (const size_t size = std::exchange(*count, 0); size > 0) {
+      call.entry.bytes_in += size;
       // An early answer cannot be sent until the body has gone by. That earns the client no more time.
       if (call.answer) return (call.discarded += size) <= max_discarded_bytes ? MHD_YES : MHD_NO;
       call.watch.count(size);
@@ -179,13 +213,16 @@ struct Listener::Call {
     }
     if (!call.answer) call.attempt([&] { call.answer = call.exchange->finish(); });
     call.exchange.reset();
-    return send(connection, std::move(*call.answer));
+    return send(connection, std::move(*call.answer), call.entry);
   }
 
-  static void on_end(void* data, MHD_Connection*, void** state, MHD_RequestTerminationCode) {
+  static void on_end(void* data, MHD_Connection*, void** state, MHD_RequestTerminationCode how) {
     if (!*state) return;
-    static_cast<Call*>(*state)->watch.restart();
-    delete static_cast<Call*>(std::exchange(*state, nullptr));
+    auto* call = static_cast<Call*>(std::exchange(*state, nullptr));
+    call->log(how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    call->watch.serving = false;
+    call->watch.restart();
+    delete call;
     auto& listener = *static_cast<Listener*>(data);
     const std::lock_guard lock(listener.mutex_);
     if (--listener.calls_ == 0) listener.idle_.notify_all();
@@ -202,6 +239,8 @@ Listener::Listener(const Socket& socket, Handler& handler, ErrorPage error_page,
                     {MHD_OPTION_HTTPS_MEM_KEY, 0, options_.tls_key.data()},
                     {MHD_OPTION_HTTPS_PRIORITIES, 0, versions.data()}}};
   }
+  // The watchdog keeps the real limit. This one leaves room for connections that it has cut off, until they end.
+  const unsigned hard_limit = 2 * options_.max_connections + 64;
   const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
   daemon_ =
       MHD_start_daemon(flags | (tls ? MHD_USE_TLS : MHD_NO_FLAG), 0, nullptr, nullptr, Call::on_request, nullptr,  //
@@ -209,7 +248,7 @@ Listener::Listener(const Socket& socket, Handler& handler, ErrorPage error_page,
                        MHD_OPTION_NOTIFY_CONNECTION, on_connection, &watchdog_,                                    //
                        MHD_OPTION_URI_LOG_CALLBACK, Call::on_target, this,                                         //
                        MHD_OPTION_NOTIFY_COMPLETED, Call::on_end, this,                                            //
-                       MHD_OPTION_CONNECTION_LIMIT, options_.max_connections,                                      //
+                       MHD_OPTION_CONNECTION_LIMIT, hard_limit,                                                    //
                        MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_bytes,                                       //
                        MHD_OPTION_ARRAY, tls_options.data(), MHD_OPTION_END);
   if (!daemon_)

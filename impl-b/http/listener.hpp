@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/message.hpp"
+#include "http/log.hpp"
 #include "http/watchdog.hpp"
 
 struct MHD_Daemon;
@@ -34,12 +35,19 @@ struct ListenOptions {
   /// A certificate chain and its key, as PEM. Empty for plain HTTP.
   std::string tls_certificate;
   std::string tls_key;
-  /// One more is closed at once.
-  unsigned max_connections = 512;
+  /// One more takes the place of the slowest client.
+  unsigned max_connections = 1024;
   /// A client's time for a request's head, from the connection's start or the last response, and for each
   /// Watch::stride bytes of a body in either direction.
   Clock::duration patience = std::chrono::seconds(20);
+  /// For every request, and for those that end in a server error or with no complete answer.
+  LogSink access_log;
+  LogSink error_log;
 };
+
+/// On a thread that runs a handler, a flag that is raised when the client has left. It lasts as long as the request's
+/// exchange and response do. Null on any other thread.
+const std::atomic<bool>* client_has_left();
 
 class Listener {
  public:
@@ -56,7 +64,7 @@ class Listener {
   Handler& handler_;
   ErrorPage error_page_;
   ListenOptions options_;
-  Watchdog watchdog_{options_.patience};
+  Watchdog watchdog_{options_.patience, options_.max_connections};
   std::mutex mutex_;
   std::condition_variable idle_;
   size_t calls_ = 0;

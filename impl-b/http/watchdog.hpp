@@ -1,4 +1,5 @@
 // Cuts off clients that are too slow. A time-out for idle connections would not: a byte now and then defeats it.
+// Also makes room for new connections, and notices clients that have left.
 #pragma once
 
 #include <condition_variable>
@@ -10,7 +11,7 @@
 
 namespace b::http {
 
-/// The time that one connection's client has left. Only that connection's thread changes it.
+/// The time that one connection's client has left. Only that connection's thread changes the time.
 class Watch {
  public:
   /// The bytes of a body that earn a client its full time again.
@@ -36,7 +37,13 @@ class Watch {
   void count(size_t bytes) {
     if ((moved_ += bytes) >= stride) restart();
   }
-  bool expired() const { return Clock::now() > due_.load(); }
+  /// The end of time during a Pause.
+  Clock::time_point due() const { return due_; }
+
+  /// Whether a handler has accepted a request of the client's, and that is still under way.
+  std::atomic<bool> serving = false;
+  /// Raised by the watchdog once either end has closed the connection.
+  std::atomic<bool> closed = false;
 
  private:
   Clock::duration patience_;
@@ -47,17 +54,21 @@ class Watch {
 /// Shuts down each socket whose watch has expired. Thread-safe.
 class Watchdog {
  public:
-  explicit Watchdog(Clock::duration patience) : patience_(patience) {}
+  Watchdog(Clock::duration patience, size_t max_connections) : patience_(patience), max_connections_(max_connections) {}
   ~Watchdog();
 
-  /// The watch lasts until remove(), which has to come before the socket is closed.
+  /// The watch lasts until remove(), which has to come before the socket is closed. If there is no room, this shuts
+  /// down the socket whose client has kept the server waiting longest, or the new one if the server waits for none.
   Watch& add(int socket);
   void remove(int socket);
 
  private:
   void run();
+  void make_room(int newcomer);
+  void cut_off(int socket);
 
   Clock::duration patience_;
+  size_t max_connections_;
   std::mutex mutex_;
   std::condition_variable stopped_;
   bool stopping_ = false;

@@ -21,7 +21,9 @@ std::string size_line(uint64_t size) { return fmt::format("{:x}\r\n", size); }
 
 uint64_t coded_size(uint64_t chunk) { return chunk == 0 ? 0 : size_line(chunk).size() + chunk + 2; }
 
-void remove_coding(Headers& headers) {
+}  // namespace
+
+void remove_aws_chunked(Headers& headers) {
   const std::string codings = headers.get("content-encoding").value_or("");
   std::string others;
   for (const auto coding : split(codings, ',')) {
@@ -30,8 +32,6 @@ void remove_coding(Headers& headers) {
   headers.remove("content-encoding");
   if (!others.empty()) headers.add("Content-Encoding", trim(others));
 }
-
-}  // namespace
 
 bool is_aws_chunked(const Request& request) {
   return request.headers.get(payload_hash_header).value_or("").starts_with("STREAMING-");
@@ -49,7 +49,7 @@ ChunkDecoder::ChunkDecoder(Request& request, Authenticated proof) : proof_(std::
   payload_left_ = *request.length;
   request.headers.remove(decoded_length_header);
   request.headers.set(payload_hash_header, unsigned_payload);
-  remove_coding(request.headers);
+  remove_aws_chunked(request.headers);
 }
 
 std::string_view ChunkDecoder::take(std::string_view& bytes) {

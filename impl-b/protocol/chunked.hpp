@@ -11,6 +11,8 @@ namespace b {
 inline constexpr std::string_view trailer_header = "x-amz-trailer";
 
 bool is_aws_chunked(const Request& request);
+/// Takes aws-chunked out of Content-Encoding. An object never keeps it.
+void remove_aws_chunked(Headers& headers);
 
 /// Every call throws an S3Error for bad input. A payload is not to be trusted until finish() has returned.
 class ChunkDecoder {

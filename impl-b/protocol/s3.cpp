@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/digest.hpp"
 #include "base/text.hpp"
 #include "protocol/sigv4.hpp"
 
@@ -16,6 +17,26 @@ bool names_subresource(const Request& request) {
     return name != "partNumber" && name != "versionId" && name != "x-id" && !name.starts_with("response-") &&
            !name.starts_with("X-Amz-");
   });
+}
+
+bool is_transient(int status, std::string_view code) {
+  static const std::set<int> statuses = {408, 429, 500, 502, 503, 504, 509};
+  static const std::set<std::string_view> codes = {"BandwidthLimitExceeded",
+                                                   "InternalError",
+                                                   "LimitExceededException",
+                                                   "PriorRequestNotComplete",
+                                                   "RequestLimitExceeded",
+                                                   "RequestThrottled",
+                                                   "RequestThrottledException",
+                                                   "RequestTimeout",
+                                                   "RequestTimeoutException",
+                                                   "ServiceUnavailable",
+                                                   "SlowDown",
+                                                   "ThrottledException",
+                                                   "Throttling",
+                                                   "ThrottlingException",
+                                                   "TooManyRequestsException"};
+  return statuses.contains(status) || codes.contains(code);
 }
 
 }  // namespace
@@ -45,13 +66,22 @@ std::optional<Direction> transfer_direction(const Request& request) {
 }
 
 Response error_response(const S3Error& error) {
-  return xml_response(error.status, "Error", xml_element("Code", error.code) + xml_element("Message", error.what()));
+  const std::string id = random_name();
+  Response response = xml_response(
+      error.status, "Error",
+      xml_element("Code", error.code) + xml_element("Message", error.what()) + xml_element("RequestId", id));
+  response.headers.add(request_id_header, id);
+  response.note = error.code + ": " + error.what();
+  return response;
 }
 
 Failure failure_from(int status, std::string_view body) {
   std::string message = fmt::format("the server answered {}", status);
-  for (const auto& text : xml_select(body, "/Error/Code | /Error/Message")) message += ": " + text.substr(0, 512);
-  return {Failure::Kind::failed, message, status};
+  for (const auto& text : xml_select(body, "/Error/Code[1] | /Error/Message[1]"))
+    message += ": " + printable(text.substr(0, 512));
+  const auto codes = xml_select(body, "/Error/Code");
+  const bool transient = is_transient(status, codes.empty() ? "" : codes[0]);
+  return {transient ? Failure::Kind::transient : Failure::Kind::failed, message, status};
 }
 
 }  // namespace b

@@ -20,7 +20,8 @@ void adopt_query_headers(Request& request);
 std::optional<Direction> transfer_direction(const Request& request);
 
 Response error_response(const S3Error& error);
-/// The Failure that reports the answer `body`, of `status`, to a caller.
+/// The Failure that reports the answer `body`, of `status`, to a caller. It is `transient` for the errors that the
+/// AWS SDKs retry.
 Failure failure_from(int status, std::string_view body);
 
 }  // namespace b

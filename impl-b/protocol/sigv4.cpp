@@ -28,8 +28,8 @@ bool worth_signing(std::string_view name) {
          name.starts_with("if-") || name.starts_with("x-amz-");
 }
 
-std::string signature_of(const Request& request, const SignedNames& names, const Signer& signer) {
-  return signer.sign(algorithm, sha256_hex(canonical_request(request, names)));
+std::string signature_of(const Request& request, const SignedNames& names, const Signer& signer, Tabs tabs) {
+  return signer.sign(algorithm, sha256_hex(canonical_request(request, names, tabs)));
 }
 
 /// What a request says of its signature.
@@ -89,11 +89,12 @@ std::string Signer::sign(std::string_view kind, std::string_view rest) const {
   return to_hex(hmac_sha256(key, fmt::format("{}\n{}\n{}\n{}", kind, date, scope, rest)));
 }
 
-std::string canonical_request(const Request& request, const SignedNames& names) {
+std::string canonical_request(const Request& request, const SignedNames& names, Tabs tabs) {
   std::string headers;
   for (const auto& name : names) {
     headers += name + ":";
-    for (const char c : request.headers.get(name).value_or("")) {
+    for (char c : request.headers.get(name).value_or("")) {
+      if (c == '\t' && tabs == Tabs::folded) c = ' ';
       if (c != ' ' || headers.back() != ' ') headers += c;
     }
     headers += '\n';
@@ -120,7 +121,7 @@ void sign(Request& request, const Credentials& credentials, std::time_t now) {
   const Signer signer(credentials.secret_key, date.data(), credentials.region);
   request.headers.set("Authorization", fmt::format("{} Credential={}/{}, SignedHeaders={}, Signature={}", algorithm,
                                                    credentials.access_key, signer.scope, join(names),
-                                                   signature_of(request, names, signer)));
+                                                   signature_of(request, names, signer, Tabs::folded)));
 }
 
 Authenticated authenticate(const Request& request, const Credentials& credentials, std::time_t now) {
@@ -141,13 +142,17 @@ Authenticated authenticate(const Request& request, const Credentials& credential
   for (const auto name : split(claim.names, ';')) names.emplace(name);
   for (const auto& field : request.headers.fields) {
     const auto name = lower(field.first);
+    if (name == payload_hash_header) continue;
     const bool needed = name == "host" || (name.starts_with("x-amz-") && !name.starts_with("x-amz-rdma-"));
     if (needed && !names.contains(name)) throw S3Error(403, "AccessDenied", "The header " + name + " is not signed.");
   }
   Request covered = request;
   if (presigned) covered.query.erase("X-Amz-Signature");
   const Signer signer(credentials.secret_key, claim.date, credential[2]);
-  if (!same_secret(claim.signature, signature_of(covered, names, signer))) {
+  const auto matches = [&](Tabs tabs) {
+    return same_secret(claim.signature, signature_of(covered, names, signer, tabs));
+  };
+  if (!matches(Tabs::folded) && !matches(Tabs::kept)) {
     throw S3Error(403, "SignatureDoesNotMatch", "The signature is wrong. Check the secret key.");
   }
   return {names, presigned, signer, claim.signature};

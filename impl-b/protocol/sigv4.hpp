@@ -22,7 +22,10 @@ struct Credentials {
 /// Header names, in lower case.
 using SignedNames = std::set<std::string>;
 
-std::string canonical_request(const Request& request, const SignedNames& names);
+/// In a header's value, boto3 and MinIO fold a tab as they do a space. spec/s3.md folds only spaces.
+enum class Tabs { folded, kept };
+
+std::string canonical_request(const Request& request, const SignedNames& names, Tabs tabs = Tabs::folded);
 
 /// Adds the date, any session token and Authorization to a request that has its Host and its payload hash.
 void sign(Request& request, const Credentials& credentials, std::time_t now);
@@ -47,7 +50,8 @@ struct Authenticated {
 };
 
 /// Checks the signature in Authorization or in the query, or throws an S3Error. Any region is accepted. Every x-amz-*
-/// header has to be signed but x-amz-rdma-*, which only matter on some requests (OPS-2).
+/// header has to be signed but x-amz-rdma-*, which only matter on some requests (OPS-2), and x-amz-content-sha256,
+/// which the signature covers in any case.
 Authenticated authenticate(const Request& request, const Credentials& credentials, std::time_t now);
 
 }  // namespace b

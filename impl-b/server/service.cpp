@@ -67,6 +67,9 @@ std::unique_ptr<Exchange> Service::begin(Request request) {
     return std::make_unique<Buffered>(
         request, [](std::string_view) { return decline_put("The query is not that of a transfer operation."); });
   }
+  // A client that forgot the length would lose the object. A token gives the length itself.
+  if (could_empty_an_object(request) && request.length == 0 && !request.headers.has("content-length"))
+    throw S3Error(411, "MissingContentLength", "Send Content-Length.");
   return begin_upload(*instance_.store, std::move(request), proof);
 }
 

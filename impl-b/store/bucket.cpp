@@ -4,6 +4,7 @@
 
 #include "base/digest.hpp"
 #include "base/text.hpp"
+#include "protocol/checksum.hpp"
 #include "protocol/s3.hpp"
 
 namespace b {
@@ -11,12 +12,16 @@ namespace b {
 void Bucket::check_upload(const Request& request) const {
   if (!request.query.contains("uploadId")) return;
   const auto found = uploads_.find(request.parameter("uploadId"));
-  if (found == uploads_.end() || found->second.key != request.key())
+  if (found == uploads_.end() || found->second.key() != request.key())
     throw S3Error(404, "NoSuchUpload", "The upload does not exist.");
 }
 
+void Bucket::expire_uploads(Clock::time_point cutoff) {
+  std::erase_if(uploads_, [&](const auto& entry) { return entry.second.last_active() < cutoff; });
+}
+
 Response Bucket::handle(Operation operation, const Request& request, Part body) {
-  check_upload(request);
+  if (operation != Operation::complete_upload) check_upload(request);
   if (request.query.contains("versionId") && request.parameter("versionId") != "null") {
     throw S3Error(404, "NoSuchVersion", "This server keeps no versions.");
   }
@@ -24,7 +29,7 @@ Response Bucket::handle(Operation operation, const Request& request, Part body) 
     case Operation::head_bucket: return {};
     case Operation::get_location: return xml_response(200, "LocationConstraint", "");
     case Operation::list_objects: return list_objects(objects_, request);
-    case Operation::list_uploads: return list_uploads(request);
+    case Operation::list_uploads: return list_uploads(uploads_, request);
     case Operation::list_parts: return uploads_.at(request.parameter("uploadId")).list_parts(request);
     case Operation::put_object:
     case Operation::put_part: return put(request, std::move(body));
@@ -41,20 +46,19 @@ Response Bucket::handle(Operation operation, const Request& request, Part body) 
 }
 
 Response Bucket::put(const Request& request, Part body) {
+  const auto stored = [](const Part& part) {
+    Response response{.headers = part.checksums};
+    response.headers.add("ETag", part.etag());
+    return response;
+  };
+  if (request.query.contains("uploadId"))
+    return stored(uploads_.at(request.parameter("uploadId")).add_part(request, std::move(body)));
   const auto part = std::make_shared<const Part>(std::move(body));
-  if (request.query.contains("uploadId")) {
-    const uint64_t number = parse_number(request.parameter("partNumber")).value_or(0);
-    if (number < 1 || number > max_parts)
-      throw S3Error(400, "InvalidArgument", "A part needs a partNumber from 1 to 10000.");
-    uploads_.at(request.parameter("uploadId")).parts[number] = part;
-  } else {
-    commit(request, {.parts = {part},
-                     .metadata = metadata_of(request.headers),
-                     .checksums = part->checksums,
-                     .etag = part->etag()});
-  }
-  Response response{.headers = part->checksums};
-  response.headers.add("ETag", part->etag());
+  commit(
+      request,
+      {.parts = {part}, .metadata = metadata_of(request.headers), .checksums = part->checksums, .etag = part->etag()});
+  Response response = stored(*part);
+  if (!part->checksums.fields.empty()) response.headers.add(checksum_type_header, "FULL_OBJECT");
   return response;
 }
 
@@ -78,31 +82,31 @@ Response Bucket::delete_objects(std::string_view list) {
 }
 
 Response Bucket::create_upload(const Request& request, Part body) {
-  const std::string id = random_name();
-  uploads_[id] = {request.key(),
-                  {.room = std::move(body.room), .multipart = true, .metadata = metadata_of(request.headers)}};
-  return xml_response(
+  // It starts with the time, so that ids sort as a listing has to.
+  const std::string id = fmt::format("{:016x}{}", WallClock::now().time_since_epoch().count(), random_name());
+  const MultipartUpload& upload = uploads_.try_emplace(id, request, std::move(body.room)).first->second;
+  Response response = xml_response(
       200, "InitiateMultipartUploadResult",
       xml_element("Bucket", request.bucket()) + xml_element("Key", request.key()) + xml_element("UploadId", id));
+  for (const auto& [name, value] : upload.checksum_headers().fields) response.headers.add(name, value);
+  return response;
 }
 
-Response Bucket::list_uploads(const Request& request) const {
-  std::string entries = xml_element("Bucket", request.bucket()) + xml_element("IsTruncated", "false");
-  for (const auto& [id, upload] : uploads_) {
-    if (!upload.key.starts_with(request.parameter("prefix"))) continue;
-    entries += fmt::format("<Upload>{}{}{}</Upload>", xml_element("Key", upload.key), xml_element("UploadId", id),
-                           xml_element("Initiated", iso_time(upload.object.modified)));
-  }
-  return xml_response(200, "ListMultipartUploadsResult", entries);
-}
-
+/// A client that missed the answer asks again. It gets the same answer for as long as the object stays.
 Response Bucket::complete_upload(const Request& request, std::string_view list) {
-  const Object object = uploads_.at(request.parameter("uploadId")).assemble(request, list);
-  commit(request, object);
-  uploads_.erase(request.parameter("uploadId"));
-  return xml_response(
-      200, "CompleteMultipartUploadResult",
-      xml_element("Bucket", request.bucket()) + xml_element("Key", request.key()) + xml_element("ETag", object.etag));
+  const auto old = objects_.find(request.key());
+  if (old == objects_.end() || old->second->completion != completion_of(request, list)) {
+    check_upload(request);
+    commit(request, uploads_.at(request.parameter("uploadId")).assemble(request, list));
+    uploads_.erase(request.parameter("uploadId"));
+  }
+  const Object& object = *objects_.at(request.key());
+  std::string result =
+      xml_element("Location", percent_encode(request.path, true)) + xml_element("Bucket", request.bucket());
+  result += xml_element("Key", request.key()) + xml_element("ETag", object.etag);
+  if (!object.checksums.fields.empty())
+    result += checksum_elements(object.checksums) + xml_element("ChecksumType", object.checksum_type());
+  return xml_response(200, "CompleteMultipartUploadResult", result);
 }
 
 void Bucket::commit(const Request& request, Object object) {
@@ -111,6 +115,7 @@ void Bucket::commit(const Request& request, Object object) {
     return old != objects_.end() && names_etag(condition, old->second->etag);
   };
   const auto match = request.headers.get("if-match"), none_match = request.headers.get("if-none-match");
+  if (match && old == objects_.end()) throw S3Error(404, "NoSuchKey", "The key does not exist.");
   if ((match && !holds(*match)) || (none_match && holds(*none_match))) {
     throw S3Error(412, "PreconditionFailed", "The object does not meet the request's condition.");
   }

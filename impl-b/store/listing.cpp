@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/failure.hpp"
 #include "base/text.hpp"
@@ -37,6 +38,7 @@ Response list_objects(const Objects& objects, const Request& request) {
   };
   const std::string prefix = request.parameter("prefix"), delimiter = request.parameter("delimiter");
   const uint64_t most = page_size(request, "max-keys");
+  const std::string owner = !version_2 || request.parameter("fetch-owner") == "true" ? user_element("Owner") : "";
 
   std::string last = start_of(request), contents, groups;
   uint64_t count = 0;
@@ -55,17 +57,19 @@ Response list_objects(const Objects& objects, const Request& request) {
     if (cut != key.npos) {
       groups += "<CommonPrefixes>" + name_element("Prefix", name) + "</CommonPrefixes>";
     } else {
-      contents += fmt::format("<Contents>{}{}{}<Size>{}</Size><StorageClass>STANDARD</StorageClass></Contents>",
+      contents += fmt::format("<Contents>{}{}{}<Size>{}</Size>{}<StorageClass>STANDARD</StorageClass></Contents>",
                               name_element("Key", key), xml_element("LastModified", iso_time(object->modified)),
-                              xml_element("ETag", object->etag), object->size());
+                              xml_element("ETag", object->etag), object->size(), owner);
     }
   }
 
-  std::string head = xml_element("Name", request.bucket()) + name_element("Prefix", prefix) +
-                     fmt::format("<MaxKeys>{}</MaxKeys><IsTruncated>{}</IsTruncated>", most, truncated);
-  for (const auto& [parameter, element] : {std::pair{"delimiter", "Delimiter"},
-                                           {"encoding-type", "EncodingType"},
-                                           {"marker", "Marker"},
+  // Clients decode the prefix only in version 2.
+  std::string head = xml_element("Name", request.bucket()) +
+                     (version_2 ? name_element("Prefix", prefix) : xml_element("Prefix", prefix));
+  head += fmt::format("<MaxKeys>{}</MaxKeys><IsTruncated>{}</IsTruncated>", most, truncated);
+  if (!delimiter.empty()) head += name_element("Delimiter", delimiter);
+  if (!version_2) head += name_element("Marker", request.parameter("marker"));
+  for (const auto& [parameter, element] : {std::pair{"encoding-type", "EncodingType"},
                                            {"start-after", "StartAfter"},
                                            {"continuation-token", "ContinuationToken"}}) {
     if (request.query.contains(parameter)) head += name_element(element, request.parameter(parameter));
@@ -74,6 +78,35 @@ Response list_objects(const Objects& objects, const Request& request) {
   if (truncated)
     head += version_2 ? xml_element("NextContinuationToken", to_hex(last)) : name_element("NextMarker", last);
   return xml_response(200, "ListBucketResult", head + contents + groups);
+}
+
+Response list_uploads(const Uploads& uploads, const Request& request) {
+  using Place = std::pair<std::string, std::string>;  // A key, and an upload's id.
+  const std::string prefix = request.parameter("prefix");
+  const Place marker{request.parameter("key-marker"), request.parameter("upload-id-marker")};
+  const uint64_t most = page_size(request, "max-uploads");
+  std::set<Place> places;
+  for (const auto& [id, upload] : uploads) {
+    const Place place{upload.key(), id};
+    const bool follows = marker.second.empty() ? place.first > marker.first : place > marker;
+    if (follows && upload.key().starts_with(prefix)) places.insert(place);
+  }
+
+  std::string entries;
+  Place last;
+  auto next = places.begin();
+  for (uint64_t room = most; room > 0 && next != places.end(); --room) {
+    last = *next++;
+    const MultipartUpload& upload = uploads.at(last.second);
+    entries += "<Upload>" + xml_element("Key", last.first) + xml_element("UploadId", last.second);
+    entries += user_element("Initiator") + user_element("Owner") + xml_element("StorageClass", "STANDARD");
+    entries += xml_element("Initiated", iso_time(upload.initiated())) + upload.checksum_settings() + "</Upload>";
+  }
+  std::string head = xml_element("Bucket", request.bucket()) + xml_element("Prefix", prefix);
+  head += xml_element("KeyMarker", marker.first) + xml_element("UploadIdMarker", marker.second);
+  head += xml_element("NextKeyMarker", last.first) + xml_element("NextUploadIdMarker", last.second);
+  head += fmt::format("<MaxUploads>{}</MaxUploads><IsTruncated>{}</IsTruncated>", most, next != places.end());
+  return xml_response(200, "ListMultipartUploadsResult", head + entries);
 }
 
 }  // namespace b

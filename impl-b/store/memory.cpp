@@ -47,6 +47,25 @@ uint64_t cost_of(Operation operation, const Request& request) {
   return std::min(*request.length, UINT64_MAX - overhead) + overhead;
 }
 
+/// Amazon's rules for the name of a general-purpose bucket.
+bool is_bucket_name(std::string_view name) {
+  if (name.size() < 3 || name.size() > 63 ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != name.npos)
+    return false;
+  const auto labels = split(name, '.');
+  for (const auto label : labels) {
+    if (label.empty() || label.starts_with('-') || label.ends_with('-')) return false;
+  }
+  for (const char* reserved : {"xn--", "sthree-", "amzn-s3-demo-"}) {
+    if (name.starts_with(reserved)) return false;
+  }
+  for (const char* reserved : {"-s3alias", "--ol-s3", ".mrap", "--x-s3", "--table-s3"}) {
+    if (name.ends_with(reserved)) return false;
+  }
+  const bool like_ip_address = labels.size() == 4 && name.find_first_not_of("0123456789.") == name.npos;
+  return !like_ip_address;
+}
+
 class MemoryStore : public Store {
  public:
   explicit MemoryStore(uint64_t capacity) : free_(capacity) {}
@@ -64,6 +83,11 @@ class MemoryStore : public Store {
   void check_destination(const Request& put) override {
     const std::lock_guard lock(mutex_);
     bucket_of(put).check_upload(put);
+  }
+
+  void expire_uploads(Clock::time_point cutoff) override {
+    const std::lock_guard lock(mutex_);
+    for (auto& [name, bucket] : buckets_) bucket.expire_uploads(cutoff);
   }
 
  private:
@@ -89,18 +113,20 @@ class MemoryStore : public Store {
       entries += "<Bucket>" + xml_element("Name", name) + xml_element("CreationDate", iso_time(bucket.created())) +
                  "</Bucket>";
     }
-    return xml_response(200, "ListAllMyBucketsResult",
-                        "<Owner><ID>objwire-b</ID></Owner><Buckets>" + entries + "</Buckets>");
+    return xml_response(200, "ListAllMyBucketsResult", user_element("Owner") + "<Buckets>" + entries + "</Buckets>");
   }
 
   Response create_bucket(const std::string& name, Part body) {
-    if (name.size() < 3 || name.size() > 63 || name.starts_with('.') ||
-        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != name.npos) {
-      throw S3Error(400, "InvalidBucketName", "A bucket's name has 3 to 63 of a-z, 0-9, hyphens and inner dots.");
+    if (!is_bucket_name(name)) {
+      throw S3Error(400, "InvalidBucketName",
+                    "A bucket's name has 3 to 63 of a-z, 0-9 and inner hyphens and dots. It is no IP address, and has "
+                    "no reserved prefix or suffix.");
     }
     if (!xml_select(body.bytes, "/CreateBucketConfiguration/*[name() != 'LocationConstraint']").empty())
       throw S3Error(501, "NotImplemented", "The memory store has no settings for a bucket.");
-    if (buckets_.try_emplace(name, std::move(body.room)).second) return {};
+    // In us-east-1, which a request names by naming no other, S3 lets an owner make a bucket again.
+    const bool elsewhere = !xml_select(body.bytes, "//LocationConstraint[. != '' and . != 'us-east-1']").empty();
+    if (buckets_.try_emplace(name, std::move(body.room)).second || !elsewhere) return {};
     throw S3Error(409, "BucketAlreadyOwnedByYou", "The bucket exists.");
   }
 

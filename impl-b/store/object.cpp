@@ -8,7 +8,10 @@
 #include "base/digest.hpp"
 #include "base/failure.hpp"
 #include "base/text.hpp"
+#include "protocol/checksum.hpp"
+#include "protocol/chunked.hpp"
 #include "protocol/range.hpp"
+#include "protocol/xml.hpp"
 
 namespace b {
 namespace {
@@ -16,13 +19,6 @@ namespace {
 constexpr const char* http_date = "%a, %d %b %Y %H:%M:%S GMT";
 constexpr std::array content_headers = {"Content-Type",     "Cache-Control",    "Content-Disposition",
                                         "Content-Encoding", "Content-Language", "Expires"};
-
-std::string format_time(WallClock::time_point time, const char* format) {
-  const std::time_t seconds = WallClock::to_time_t(time);
-  std::tm parts{};
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, gmtime_r(&seconds, &parts))};
-}
 
 class ObjectSource : public Source {
  public:
@@ -71,6 +67,15 @@ std::optional<ContentRange> select_bytes(const Object& object, const Request& re
   throw S3Error(416, "InvalidRange", "The range starts past the end of the object.");
 }
 
+/// Adds the checksums of the whole object or of one part. A range has none.
+void add_checksums(const Object& object, const Request& request, Response& response) {
+  const auto number = parse_number(request.parameter("partNumber"));
+  if (object.checksums.fields.empty() || (response.status == 206 && !number)) return;
+  const Headers& checksums = number ? object.parts.at(*number - 1)->checksums : object.checksums;
+  for (const auto& [name, value] : checksums.fields) response.headers.add(name, value);
+  response.headers.add(checksum_type_header, object.checksum_type());
+}
+
 }  // namespace
 
 Reservation::Reservation(std::atomic<uint64_t>& free, uint64_t bytes) : free_(free), bytes_(bytes) {
@@ -88,6 +93,11 @@ uint64_t Object::size() const {
   return sum;
 }
 
+std::string Object::checksum_type() const {
+  const bool counted = !checksums.fields.empty() && checksums.fields[0].second.find('-') != std::string::npos;
+  return counted ? "COMPOSITE" : "FULL_OBJECT";
+}
+
 std::string Part::etag() const { return '"' + to_hex(md5) + '"'; }
 
 Headers metadata_of(const Headers& headers) {
@@ -99,6 +109,7 @@ Headers metadata_of(const Headers& headers) {
   for (const char* name : content_headers) {
     if (const auto value = headers.get(name)) kept.add(name, *value);
   }
+  remove_aws_chunked(kept);
   return kept;
 }
 
@@ -110,9 +121,15 @@ Headers checksums_of(const Headers& headers) {
   return kept;
 }
 
-std::string iso_time(WallClock::time_point time) {
-  const auto milliseconds = time.time_since_epoch() / std::chrono::milliseconds(1) % 1000;
-  return fmt::format("{}.{:03}Z", format_time(time, "%Y-%m-%dT%H:%M:%S"), milliseconds);
+std::string checksum_elements(const Headers& checksums) {
+  std::string elements;
+  for (const auto& [name, value] : checksums.fields)
+    elements += xml_element("Checksum" + upper(checksum_in(name).value()), value);
+  return elements;
+}
+
+std::string user_element(std::string_view name) {
+  return fmt::format("<{0}><ID>objwire-b</ID><DisplayName>objwire-b</DisplayName></{0}>", name);
 }
 
 bool names_etag(std::string_view condition, std::string_view etag) {
@@ -145,15 +162,14 @@ Response read_object(std::shared_ptr<const Object> object, const Request& reques
     if (!is_header(name, wanted->second)) throw S3Error(400, "InvalidArgument", wanted->first + " has a line break.");
     response.headers.set(name, wanted->second);
   }
-  if (object->multipart && request.query.contains("partNumber")) {
+  if (!object->completion.empty() && request.query.contains("partNumber")) {
     response.headers.add("x-amz-mp-parts-count", std::to_string(object->parts.size()));
   }
   if (selected) {
     response.status = 206;
     response.headers.add("Content-Range", selected->text());
-  } else if (request.headers.get("x-amz-checksum-mode") == "ENABLED") {
-    for (const auto& [name, value] : object->checksums.fields) response.headers.add(name, value);
   }
+  if (request.headers.get(checksum_mode_header) == "ENABLED") add_checksums(*object, request, response);
   response.length = selected ? selected->length() : object->size();
   response.body = std::make_unique<ObjectSource>(std::move(object), selected ? selected->first : 0, *response.length);
   return response;

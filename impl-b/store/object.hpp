@@ -2,13 +2,11 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 
 #include "base/message.hpp"
+#include "base/time.hpp"
 
 namespace b {
-
-using WallClock = std::chrono::system_clock;
 
 /// A share of a store's capacity, which destroying it returns.
 class Reservation {
@@ -29,6 +27,7 @@ struct Part {
   std::string bytes;
   std::string md5;
   Headers checksums;
+  WallClock::time_point modified = WallClock::now();
 
   std::string etag() const;
 };
@@ -37,21 +36,26 @@ struct Part {
 struct Object {
   std::shared_ptr<Reservation> room;  ///< For the key and the metadata of a multipart object.
   std::vector<std::shared_ptr<const Part>> parts;
-  bool multipart = false;
+  /// Of a multipart object: which upload made it, and from which list of parts. Empty for any other.
+  std::string completion;
   Headers metadata;
   Headers checksums;
   std::string etag;
   WallClock::time_point modified = WallClock::now();
 
   uint64_t size() const;
+  /// COMPOSITE or FULL_OBJECT.
+  std::string checksum_type() const;
 };
 
 /// The headers that an object keeps, and its x-amz-checksum-* headers.
 Headers metadata_of(const Headers& headers);
 Headers checksums_of(const Headers& headers);
 
-/// As S3's XML documents write it.
-std::string iso_time(WallClock::time_point time);
+/// Checksum headers as the elements of an XML answer.
+std::string checksum_elements(const Headers& checksums);
+/// An element, such as Owner or Initiator, that names the store's one user.
+std::string user_element(std::string_view name);
 
 /// Whether an If-Match or If-None-Match value names `etag`.
 bool names_etag(std::string_view condition, std::string_view etag);

@@ -29,7 +29,7 @@ constexpr Shape shapes[] = {
     {Level::bucket, "DELETE", "", Operation::delete_bucket},
     {Level::bucket, "POST", "delete", Operation::delete_objects},
     {Level::bucket, "GET", "location", Operation::get_location},
-    {Level::bucket, "GET", "uploads", Operation::list_uploads, "prefix"},
+    {Level::bucket, "GET", "uploads", Operation::list_uploads, "prefix key-marker upload-id-marker max-uploads"},
     {Level::bucket, "GET", "list-type", Operation::list_objects,
      "prefix delimiter max-keys encoding-type start-after continuation-token fetch-owner"},
     {Level::bucket, "GET", "", Operation::list_objects, "prefix delimiter max-keys encoding-type marker"},

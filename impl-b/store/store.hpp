@@ -1,6 +1,7 @@
 // Where a server keeps objects. A store speaks plain S3, and knows nothing of tokens or of clients' signatures.
 #pragma once
 
+#include "base/failure.hpp"
 #include "base/message.hpp"
 #include "protocol/sigv4.hpp"
 
@@ -12,6 +13,8 @@ class Store : public Handler {
  public:
   /// Throws the 404 of a PUT whose bucket or upload is missing, so that its window need not be read (ORD-3).
   virtual void check_destination(const Request& put) = 0;
+  /// Aborts the multipart uploads that have had no new part since `cutoff`, if this store keeps any itself.
+  virtual void expire_uploads(Clock::time_point /*cutoff*/) {}
 };
 
 /// Keeps at most `capacity` bytes of objects, parts and their metadata in memory.

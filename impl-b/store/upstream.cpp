@@ -1,6 +1,7 @@
 #include <functional>
 
 #include "http/endpoint.hpp"
+#include "http/listener.hpp"
 #include "protocol/chunked.hpp"
 #include "protocol/s3.hpp"
 #include "store/store.hpp"
@@ -8,7 +9,14 @@
 namespace b {
 namespace {
 
-const http::SendOptions options{.patience = std::chrono::seconds(60), .may_resend = true};
+/// Starts a request to the upstream, on a new connection or on any.
+using Send = std::function<std::unique_ptr<Exchange>(bool new_connection)>;
+
+/// Whether the request has the same effect and the same answer if it arrives twice.
+bool is_repeatable(const Request& request) {
+  if (request.method == "GET" || request.method == "HEAD") return true;
+  return request.method != "POST" && !request.headers.has("if-match") && !request.headers.has("if-none-match");
+}
 
 /// Holds back the last byte until finish(). The upstream commits only a body of the full Content-Length, so a request
 /// that is abandoned, or whose checksum turns out wrong, leaves the object as it was (ERR-4).
@@ -61,6 +69,47 @@ class Chunking : public Exchange {
   std::string end_;
 };
 
+/// A repeatable request, which is sent once more if its connection is lost while the body so far is still at hand.
+/// That happens when the upstream drops a kept connection. A larger body waits for 100 Continue, so the loss shows
+/// early.
+class Resending : public Exchange {
+ public:
+  explicit Resending(Send send) : send_(std::move(send)), upstream_(send_(false)) {}
+
+  bool write(std::string_view bytes) override {
+    const bool wanted = attempt([&] { return upstream_->write(bytes); });
+    if (sent_ && sent_->size() + bytes.size() > max_kept_bytes) sent_.reset();
+    if (sent_) *sent_ += bytes;
+    return wanted;
+  }
+  void set_trailer(const Headers& trailer) override { trailer_ = trailer; }
+  Response finish() override {
+    return attempt([&] {
+      if (trailer_) upstream_->set_trailer(*trailer_);
+      return upstream_->finish();
+    });
+  }
+
+ private:
+  template <typename Step>
+  std::invoke_result_t<Step> attempt(Step step) {
+    try {
+      return step();
+    } catch (const Failure& failure) {
+      if (failure.kind != Failure::Kind::lost || !sent_) throw;
+    }
+    upstream_ = send_(true);
+    upstream_->write(*std::exchange(sent_, std::nullopt));
+    return step();
+  }
+
+  static constexpr size_t max_kept_bytes = 1 << 20;
+  Send send_;
+  std::unique_ptr<Exchange> upstream_;
+  std::optional<std::string> sent_ = "";
+  std::optional<Headers> trailer_;
+};
+
 /// A body whose start has been read already.
 class ReadAhead : public Source {
  public:
@@ -80,11 +129,11 @@ class ReadAhead : public Source {
 /// an object's first block, of 1 MiB, when a PUT has just replaced the object (CON-3).
 class Fetching : public Exchange {
  public:
-  explicit Fetching(std::function<std::unique_ptr<Exchange>()> send) : send_(std::move(send)) {}
+  explicit Fetching(Send send) : send_(std::move(send)) {}
   bool write(std::string_view) override { return true; }
   Response finish() override {
     for (int attempt = 1;; ++attempt) {
-      Response response = send_()->finish();
+      Response response = send_(false)->finish();
       try {
         response.body =
             std::make_unique<ReadAhead>(std::move(response.body), std::min(read_ahead, response.length.value_or(0)));
@@ -98,7 +147,7 @@ class Fetching : public Exchange {
  private:
   static constexpr uint64_t read_ahead = (1 << 20) + 1;
   static constexpr int max_attempts = 32;
-  std::function<std::unique_ptr<Exchange>()> send_;
+  Send send_;
 };
 
 class UpstreamStore : public Store {
@@ -117,13 +166,17 @@ class UpstreamStore : public Store {
       request.headers.remove(trailer_header);
     }
     sign(request, credentials_, std::time(nullptr));
-    const auto send = [=, this] {
-      auto exchange = endpoint_.begin(request, options);
+    const auto send = [=, this](bool new_connection) {
+      auto exchange = endpoint_.begin(request, {.deadline = {.cancelled = http::client_has_left()},
+                                                .patience = std::chrono::seconds(60),
+                                                .may_resend = request.length == 0,
+                                                .new_connection = new_connection});
       if (encoder) exchange = std::make_unique<Chunking>(std::move(exchange), *encoder);
       return std::make_unique<Forwarding>(std::move(exchange), length);
     };
     if (request.method == "GET" && length == 0) return std::make_unique<Fetching>(send);
-    return send();
+    if (is_repeatable(request)) return std::make_unique<Resending>(send);
+    return send(true);  // It cannot be sent twice, so it takes no connection that the upstream may have dropped.
   }
 
   void check_destination(const Request& put) override {
