@@ -82,7 +82,11 @@ Json answer_of(const std::function<Json()>& action) {
 class Adapter {
  public:
   explicit Adapter(const Arguments& arguments)
-      : timeout_(arguments.timeout()), ca_file_(arguments.ca_file), paths_(open_paths(arguments.rdma)) {
+      : timeout_(arguments.timeout()),
+        max_attempts_(arguments.max_attempts.value_or(default_attempts)),
+        ca_file_(arguments.ca_file),
+        paths_(open_paths(arguments.rdma)),
+        credentials_(load_credentials(arguments.profile)) {
     if (paths_.empty()) fmt::print(stderr, "objwire-b: there is no RDMA device, so payloads go over HTTP\n");
   }
   ~Adapter() {
@@ -104,6 +108,9 @@ class Adapter {
   }
 
  private:
+  /// Fewer than elsewhere, since many of the suite's servers fail for ever.
+  static constexpr int default_attempts = 3;
+
   struct Running {
     std::atomic<bool> cancelled = false;
     std::future<void> end;
@@ -217,7 +224,7 @@ class Adapter {
       const Stored stored = client->put(call, buffer.size(), reader, body.value("checksum", default_checksum));
       return transferred(stored, stored.etag, stored.version_id);
     }
-    Selection selection{.part_number = body.value("part_number", uint32_t{0})};
+    Selection selection{.part_number = body.value("part_number", uint32_t{0}), .verify = body.value("verify", false)};
     if (body.contains("range")) selection.range = {number(body["range"], "offset"), number(body["range"], "length")};
     if (body.contains("version_id")) selection.version_id = body["version_id"].get<std::string>();
     const Fetched fetched = client->get(call, selection, buffer);
@@ -241,7 +248,8 @@ class Adapter {
                           .extensions = settings.value("extensions", std::set<std::string>()),
                           .allow_dc = settings.value("transport", "dc") == "dc",
                           .allow_rc = settings.value("transport", "rc") == "rc",
-                          .patience = timeout_};
+                          .patience = timeout_,
+                          .max_attempts = max_attempts_};
     if (!settings.value("part_size", Json()).is_null()) options.part_size = number(settings, "part_size");
     options.credentials = [this, region = settings.value("region", "")] {
       const std::lock_guard lock(credentials_mutex_);
@@ -256,12 +264,13 @@ class Adapter {
   }
 
   std::chrono::milliseconds timeout_;
+  int max_attempts_;
   std::string ca_file_;
   Paths paths_;
   std::span<char> memory_;
   std::mutex output_mutex_;
   std::mutex credentials_mutex_;
-  Credentials credentials_ = load_credentials();
+  Credentials credentials_;
   std::mutex clients_mutex_;
   std::map<std::string, std::shared_ptr<Client>> clients_;
   OpenQueues queues_;

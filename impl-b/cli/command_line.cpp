@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "cli/commands.hpp"
+#include "cli/interrupt.hpp"
 
 namespace b {
 namespace {
@@ -35,22 +36,27 @@ std::vector<Subnet> parse_subnets(const std::vector<std::string>& texts) {
   return subnets;
 }
 
-}  // namespace
+/// Only for the command that runs. CLI11 would let another command's variable overwrite an option of this one.
+void use_variables(CLI::App& command) {
+  command.get_option("--max-attempts")->envname("AWS_MAX_ATTEMPTS");
+  if (auto* endpoint = command.get_option_no_throw("--endpoint")) endpoint->envname("AWS_ENDPOINT_URL");
+}
 
-int run_command_line(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);
-  Arguments arguments;
-  CLI::App app("An S3 client, server and gateway that move payloads by RDMA.", "objwire-b");
-  app.set_version_flag("--version", "objwire-b " OBJWIRE_VERSION);
-  app.require_subcommand(1);
-
-  auto* serve = app.add_subcommand("serve", "Serve S3 from memory, or in front of another store");
+void add_serve_options(CLI::App* serve, Arguments& arguments) {
   serve->add_option("--listen", arguments.listen, "HOST:PORT to listen on [127.0.0.1:9000]");
   auto* upstream =
       serve->add_option("--upstream", arguments.upstream, "The URL of the S3 store that keeps the objects");
   serve->add_option("--memory-limit", arguments.memory_limit, "The most to keep in memory, with no upstream [8GiB]")
       ->transform(CLI::AsSizeValue(false))
       ->excludes(upstream);
+  serve
+      ->add_option("--expire-uploads", arguments.upload_expiry_seconds,
+                   "Abort a multipart upload after this many seconds with no new part, with no upstream [never]")
+      ->check(CLI::Range(0.001, 1e9))
+      ->excludes(upstream);
+  serve->add_option("--access-log", arguments.access_log,
+                    "Append a line for each request to this file; - is standard error [none]");
+  serve->add_option("--error-log", arguments.error_log, "Append a line for each failed request to this file [-]");
   auto* cert = serve->add_option("--tls-cert", arguments.tls_cert, "Serve HTTPS, with this PEM certificate chain");
   auto* key = serve->add_option("--tls-key", arguments.tls_key, "The certificate's PEM private key");
   cert->check(CLI::ExistingFile)->needs(key);
@@ -61,15 +67,30 @@ int run_command_line(int argc, char** argv) {
           "A subnet that tokens and connections may name; may be repeated [any]")
       ->type_name("SUBNET")
       ->allow_extra_args(false);
+}
+
+}  // namespace
+
+int run_command_line(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  Arguments arguments;
+  CLI::App app("An S3 client, server and gateway that move payloads by RDMA.", "objwire-b");
+  app.set_version_flag("--version", "objwire-b " OBJWIRE_VERSION);
+  app.require_subcommand(1);
+
+  auto* serve = app.add_subcommand("serve", "Serve S3 from memory, or in front of another store");
+  add_serve_options(serve, arguments);
 
   auto* get = app.add_subcommand("get", "Copy an object to a file");
   get->add_option("object", arguments.object, "s3://BUCKET/KEY")->required();
-  get->add_option("file", arguments.file, "The file to make or replace")->required();
+  get->add_option("file", arguments.file, "The file to make or replace, or - for standard output")->required();
+  get->add_flag("--no-verify", arguments.no_verify, "Do not check the object against its stored checksum");
   auto* put = app.add_subcommand("put", "Copy a file to an object");
-  put->add_option("file", arguments.file, "The file to read")->required();
+  put->add_option("file", arguments.file, "The file to read, or - for standard input")->required();
   put->add_option("object", arguments.object, "s3://BUCKET/KEY")->required();
   for (auto* command : {get, put}) {
-    command->add_option("--endpoint", arguments.endpoint, "The server's URL")->required();
+    command->add_option("--endpoint,--endpoint-url", arguments.endpoint, "The server's URL [AWS_ENDPOINT_URL]")
+        ->required();
     command->add_flag("--no-fallback", arguments.no_fallback, "Fail rather than move the payload over HTTP");
   }
 
@@ -77,11 +98,17 @@ int run_command_line(int argc, char** argv) {
   for (auto* command : {get, put, adapter}) {
     command->add_option("--timeout", arguments.timeout_seconds, "Seconds to wait for a server [30]")
         ->check(CLI::Range(0.001, 86400.0));
+    command
+        ->add_option("--max-attempts", arguments.max_attempts,
+                     "The most attempts at one request [AWS_MAX_ATTEMPTS, or 7; the adapter: 3]")
+        ->check(CLI::Range(1, 1000));
+    command->preparse_callback([command](size_t) { use_variables(*command); });
   }
   for (auto* command : {serve, get, put, adapter}) {
     auto* ca_file = command->add_option("--ca-file", arguments.ca_file, "The PEM certificates to trust [the system's]");
     ca_file->check(CLI::ExistingFile);
-    if (command == serve) ca_file->needs(upstream);
+    if (command == serve) ca_file->needs("--upstream");
+    command->add_option("--profile", arguments.profile, "The profile in ~/.aws whose credentials to use [AWS_PROFILE]");
     add_rdma_options(*command, arguments.rdma);
   }
 
@@ -92,7 +119,8 @@ int run_command_line(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "objwire-b: {}\n", error.what());
+    fmt::print(stderr, "objwire-b: {}\n", interrupted() ? "interrupted" : error.what());
+    end_if_interrupted();
     return 1;
   }
 }

@@ -13,7 +13,9 @@ namespace b {
 struct Arguments {
   verbs::Settings rdma;
   double timeout_seconds = 30;
+  std::optional<int> max_attempts;
   std::string ca_file;
+  std::string profile;
 
   std::string listen = "127.0.0.1:9000";
   std::string upstream;
@@ -21,11 +23,15 @@ struct Arguments {
   std::string tls_cert;
   std::string tls_key;
   std::vector<Subnet> allowed;
+  std::optional<double> upload_expiry_seconds;
+  std::string access_log;
+  std::string error_log = "-";
 
   std::string endpoint;
   std::string object;
   std::string file;
   bool no_fallback = false;
+  bool no_verify = false;
 
   std::chrono::milliseconds timeout() const {
     return std::chrono::milliseconds(static_cast<int64_t>(timeout_seconds * 1000));
@@ -37,7 +43,8 @@ void run_get(const Arguments& arguments);
 void run_put(const Arguments& arguments);
 void run_adapter(const Arguments& arguments);
 
-/// From the AWS_* variables, or else from a profile in ~/.aws. Throws if there are none.
-Credentials load_credentials();
+/// From `profile` in ~/.aws. If that is empty, from the AWS_* variables, or else from the usual profile. Throws if
+/// there are none.
+Credentials load_credentials(const std::string& profile);
 
 }  // namespace b

@@ -37,12 +37,15 @@ std::string read_pem(const std::string& path) {
   return text;
 }
 
-/// A gateway needs about four for each connection, and the usual soft limit is 1,024.
-void allow_more_descriptors() {
+/// Raises the limit on descriptors, which is usually 1,024, and returns how many connections fit it. A gateway needs
+/// about four for each.
+unsigned make_room_for_connections() {
+  const unsigned wanted = http::ListenOptions().max_connections;
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return wanted;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<unsigned>(std::clamp<rlim_t>(limit.rlim_max / 4, 1, wanted));
 }
 
 }  // namespace
@@ -55,8 +58,7 @@ void run_serve(const Arguments& arguments) {
   sigaddset(&stop, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 
-  allow_more_descriptors();
-  Instance instance{.credentials = load_credentials(), .allowed = arguments.allowed};
+  Instance instance{.credentials = load_credentials(arguments.profile), .allowed = arguments.allowed};
   const bool gateway = !arguments.upstream.empty();
   instance.store = gateway ? make_upstream_store(arguments.upstream, instance.credentials, arguments.ca_file)
                            : make_memory_store(arguments.memory_limit);
@@ -68,14 +70,22 @@ void run_serve(const Arguments& arguments) {
   Service service(instance);
   const http::Listener listener(
       socket, service, error_page,
-      {.tls_certificate = read_pem(arguments.tls_cert), .tls_key = read_pem(arguments.tls_key)});
+      {.tls_certificate = read_pem(arguments.tls_cert),
+       .tls_key = read_pem(arguments.tls_key),
+       .max_connections = make_room_for_connections(),
+       .access_log = arguments.access_log.empty() ? nullptr : http::open_log(arguments.access_log),
+       .error_log = http::open_log(arguments.error_log)});
   fmt::print(stderr, "objwire-b: listening on {}://{}:{} as instance {}; {}; {}\n",
              arguments.tls_cert.empty() ? "http" : "https", socket.host(), socket.port(), instance.name,
              gateway ? "objects are kept by " + arguments.upstream
                      : fmt::format("objects are kept in memory, up to {} MiB", arguments.memory_limit >> 20),
              describe(instance.fabric.get()));
   const timespec second{.tv_sec = 1};
-  while (sigtimedwait(&stop, nullptr, &second) < 0) instance.sessions.sweep(Clock::now());
+  while (sigtimedwait(&stop, nullptr, &second) < 0) {
+    instance.sessions.sweep(Clock::now());
+    if (const auto seconds = arguments.upload_expiry_seconds)
+      instance.store->expire_uploads(Clock::now() - std::chrono::milliseconds(static_cast<int64_t>(*seconds * 1000)));
+  }
 }
 
 }  // namespace b

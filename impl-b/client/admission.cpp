@@ -7,7 +7,8 @@ namespace {
 
 /// An attempt that did not succeed.
 struct Setback {
-  enum class Next { again, again_after_fault, give_up };
+  /// `renew` is for a token, a session or a connection that is stale. A new one needs no pause.
+  enum class Next { renew, again, give_up };
   Next next;
   Failure why;
 };
@@ -17,14 +18,14 @@ Setback judge(Ways& ways, const Way& way, const ControlAnswer& answer) {
   if (const auto* error = answer.body.AsError()) {
     const Failure why = no_rdma(
         fmt::format("the server refused the request: {}: {}", control::EnumNameErrorCode(error->code), error->message));
-    if (ways.recover(way, error->code)) return {again, why};
+    if (ways.recover(way, error->code)) return {error->code == ErrorCode::busy ? again : renew, why};
     if (error->code != ErrorCode::other && error->code != ErrorCode::unreachable) return {give_up, why};
     ways.fail_over(way);
-    return {again_after_fault, why};
+    return {again, why};
   }
   if (answer.status == 403) throw Failure(Failure::Kind::failed, "the server refused the credential", answer.status);
   const auto what = fmt::format("the server's answer, with status {}, does not fit the request", answer.status);
-  if (answer.status == 200 || is_passing_failure(answer.status)) return {again_after_fault, Failure(what)};
+  if (answer.status == 200 || is_passing_failure(answer.status)) return {again, Failure(what)};
   return {give_up, no_rdma(what)};  // As from an older server of a pool.
 }
 
@@ -32,11 +33,11 @@ std::optional<Setback> try_once(Ways& ways, const std::string& feature, const De
                                 const Attempt& attempt) try {
   if (ways.empty()) return Setback{give_up, no_rdma("there is no RDMA device")};
   const auto session = ways.extensions().session(deadline);
-  if (!session && !ways.extensions().absent()) return Setback{again_after_fault, Failure("Hello failed")};
+  if (!session && !ways.extensions().absent()) return Setback{again, Failure("Hello failed")};
   if (!session || !session->features.contains(feature))  // HEL-2
     return Setback{give_up, no_rdma("the server does not offer " + feature)};
   const auto way = ways.choose(session, deadline);
-  if (!way) return Setback{again_after_fault, no_rdma("the server did not accept an RC connection")};
+  if (!way) return Setback{again, no_rdma("the server did not accept an RC connection")};
   if (!way->session) return Setback{give_up, no_rdma("the server offers no transport that this client can use")};
   const auto answer = attempt(*way);
   return answer ? std::optional(judge(ways, *way, *answer)) : std::nullopt;
@@ -44,21 +45,20 @@ std::optional<Setback> try_once(Ways& ways, const std::string& feature, const De
   return Setback{give_up, no_rdma(error.what())};
 } catch (const Failure& failure) {
   if (failure.kind != Failure::Kind::lost) throw;
-  return Setback{again_after_fault, failure};
+  return Setback{again, failure};
 }
 
 }  // namespace
 
 std::optional<Failure> seek_admission(Ways& ways, const std::string& feature, const Deadline& deadline,
                                       const Attempt& attempt) {
-  size_t faults = 0;
+  Retry retry = ways.retry(deadline);
   for (int attempts = 1;; ++attempts) {
     const auto setback = try_once(ways, feature, deadline, attempt);
     if (!setback) return std::nullopt;
     deadline.check();
-    if (setback->next == again_after_fault) ++faults;
-    if (setback->next == give_up || attempts == Ways::max_attempts || faults == ways.max_faults()) return setback->why;
-    if (attempts > 1) back_off(attempts, deadline);
+    if (setback->next == give_up || attempts == Ways::max_token_attempts) return setback->why;
+    if (setback->next == again && !retry.again()) return setback->why;
   }
 }
 

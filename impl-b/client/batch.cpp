@@ -121,7 +121,14 @@ void Batch::record(const Share& share, const control::BatchDoneT& done) {
 /// One ranged GET for each read, and one to look up each object.
 void Batch::fall_back(std::span<const size_t> reads, const Requester& requester) {
   result_.fell_back = true;
-  const Fetch fetch = [&](const Request& request) { return requester.send_with_retries(request, "", call_.deadline); };
+  const Fetch fetch = [&](const Request& request) {
+    try {
+      return requester.fetch(request, call_.deadline);
+    } catch (const Failure& failure) {
+      if (failure.status == 0) throw;
+      return Response{.status = failure.status};
+    }
+  };
   for (const size_t index : reads) {
     const Read& read = call_.reads[index];
     const ObjectName& name = call_.objects[read.object()];

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/digest.hpp"
-#include "base/text.hpp"
+#include "client/multipart.hpp"
+#include "client/verifier.hpp"
 #include "protocol/range.hpp"
 #include "protocol/s3.hpp"
 
@@ -14,24 +14,6 @@ namespace {
 ContentRange place_of(const Moved& moved) {
   if (moved.status != 206) return {.size = moved.bytes};
   return ContentRange::parse(moved.headers.get("content-range").value()).value();  // The mover has checked it.
-}
-
-/// Adds the payload's checksum to the request, and returns it.
-std::string add_checksum(Request& request, std::string_view name, std::span<char> payload) {
-  std::string value = to_base64(digest_of(name, {payload.data(), payload.size()}));
-  request.headers.set(checksum_header(name), value);
-  return value;
-}
-
-std::string version_of(const Headers& headers) { return headers.get("x-amz-version-id").value_or(""); }
-
-/// The headers that give a customer's encryption key (SSE-C).
-Headers customer_key_of(const Headers& headers) {
-  Headers key;
-  for (const auto& [name, value] : headers.fields) {
-    if (lower(name).starts_with("x-amz-server-side-encryption-customer-")) key.add(name, value);
-  }
-  return key;
 }
 
 void check_names(const Call& call) {
@@ -86,7 +68,9 @@ Fetched Client::get(const Call& call, const Selection& selection, std::span<char
 
   const uint64_t piece = mover_.piece_size(call.deadline);
   const bool split = std::min(wanted, buffer.size()) > piece;
+  if (selection.verify) request.headers.set(checksum_mode_header, "ENABLED");
   Fetched fetched;
+  std::optional<Headers> of_whole;
   for (uint64_t done = 0; done < wanted; done = fetched.tally.bytes()) {
     const uint64_t length = split ? std::min(piece, wanted - done) : wanted - done;
     if (selection.range || split || done > 0)
@@ -113,9 +97,55 @@ Fetched Client::get(const Call& call, const Selection& selection, std::span<char
     fetched.object_size = place.size;
     fetched.etag = etag;
     if (done == 0) fetched.version_id = version_of(moved.headers);
+    if (!request.headers.has("range")) of_whole = std::move(moved.headers);
     request.headers.set("If-Match", etag);  // SIZE-3
   }
+  if (selection.verify && fetched.tally.bytes() == fetched.object_size) {
+    request.headers = call.headers;
+    Verifier verifier(requester_, {request, fetched.etag, fetched.object_size, of_whole}, call.deadline);
+    verifier.update({buffer.data(), fetched.object_size});
+    verifier.finish();
+  }
   return fetched;
+}
+
+Tally Client::download(Call call, bool verify, std::span<char> buffer,
+                       const std::function<void(std::string_view)>& write) {
+  if (buffer.empty()) throw Failure("a download needs a buffer");
+  const auto get_piece = [&](uint64_t offset) {
+    try {
+      return get(call, {.range = {{offset, buffer.size()}}}, buffer);
+    } catch (const Failure& failure) {
+      if (failure.status != 416 || offset > 0) throw;
+      return get(call, {}, buffer);  // An empty object has no ranges.
+    }
+  };
+  Fetched piece = get_piece(0);
+  std::optional<Verifier> verifier;
+  for (Retry retry = requester_.retry(call.deadline); verify && !verifier;) {
+    try {
+      verifier.emplace(requester_, Verifier::Subject{call.request("GET"), piece.etag, piece.object_size},
+                       call.deadline);
+    } catch (const Failure& failure) {
+      if (failure.status != 412 || !retry.again()) throw;
+      piece = get_piece(0);  // The object has been replaced, and nothing of the old one has been written.
+    }
+  }
+
+  const Fetched first = piece;
+  call.headers.set("If-Match", first.etag);  // SIZE-3
+  for (Tally tally;;) {
+    const std::string_view bytes(buffer.data(), piece.tally.bytes());
+    tally = {tally.rdma + piece.tally.rdma, tally.http + piece.tally.http};
+    const bool last = tally.bytes() >= first.object_size;
+    if (verifier) verifier->update(bytes);
+    if (verifier && last) verifier->finish();
+    write(bytes);
+    if (last) return tally;
+    piece = get_piece(tally.bytes());
+    if (first.etag.empty() || piece.etag != first.etag || piece.object_size != first.object_size)
+      throw Failure("the object changed while it was read");
+  }
 }
 
 Fetched Client::get_part(const Call& call, Request request, std::span<char> buffer) {
@@ -125,8 +155,7 @@ Fetched Client::get_part(const Call& call, Request request, std::span<char> buff
   if (moved.by_rdma && place.first + moved.bytes < place.size) {
     // Nothing in a short 206 tells it from a whole part, so ask how long the part is (PLC-7).
     request.method = "HEAD";
-    const Response head = requester_.send_with_retries(request, "", call.deadline);
-    require_ok(head);
+    const Response head = requester_.fetch(request, call.deadline);
     if (head.headers.get("etag") != moved.headers.get("etag")) throw Failure("the object changed while it was read");
     if (head.length != moved.bytes) throw Failure("the server sent only the start of the part");
   }
@@ -137,76 +166,28 @@ Fetched Client::get_part(const Call& call, Request request, std::span<char> buff
   return fetched;
 }
 
-Stored Client::put(const Call& call, uint64_t size, const PayloadReader& reader, std::string_view checksum) {
+Stored Client::put(const Call& call, std::optional<uint64_t> size, const PayloadReader& reader,
+                   std::string_view checksum) {
   check_names(call);
-  const uint64_t piece = mover_.piece_size(call.deadline);
-  if (size > piece) return put_parts(call, size, piece, reader, checksum);
-  Job job{call.request("PUT"), reader(0, size), call.deadline};
-  add_checksum(job.request, checksum, job.window);
-  const Moved moved = mover_.move(job);
-  Tally tally;
-  tally.add(moved);
-  return {tally, moved.headers.get("etag").value_or(""), version_of(moved.headers)};
-}
-
-Stored Client::put_parts(const Call& call, uint64_t size, uint64_t part_size, const PayloadReader& reader,
-                         std::string_view checksum) {
-  if ((size - 1) / part_size >= max_parts)
-    throw Failure(fmt::format("{} bytes need more than {} parts of {}", size, max_parts, part_size));
-  // Metadata, encryption and retention belong to the upload's start, and the conditions to its end. A customer's key
-  // also goes on every part and on the end (OPS-4).
-  const Headers customer_key = customer_key_of(call.headers);
-  Request create = call.request("POST");
-  create.query["uploads"] = "";
-  create.headers.remove_prefixed("if-");
-  if (checksum != "md5") create.headers.set("x-amz-checksum-algorithm", upper(checksum));
-  Request upload{.path = create.path};
-  upload.query["uploadId"] = post(create, "", "/InitiateMultipartUploadResult/UploadId", call.deadline).text;
-
-  try {
+  const uint64_t piece = mover_.piece_size(call.deadline), end = size.value_or(UINT64_MAX);
+  if (size > piece && (end - 1) / piece >= max_parts)
+    throw Failure(fmt::format("{} bytes need more than {} parts of {}", end, max_parts, piece));
+  std::span<char> payload = reader(0, std::min(piece, end));
+  if (payload.size() < piece || payload.size() == end) {
+    Job job{call.request("PUT"), payload, call.deadline};
+    add_checksum(job, checksum);
+    const Moved moved = mover_.move(job);
     Tally tally;
-    std::string list;
-    for (uint64_t number = 1; tally.bytes() < size; ++number) {
-      Job job{upload, reader(tally.bytes(), std::min(part_size, size - tally.bytes())), call.deadline};
-      job.request.method = "PUT";
-      job.request.headers = customer_key;
-      job.request.query["partNumber"] = std::to_string(number);
-      const std::string value = add_checksum(job.request, checksum, job.window);
-      const Moved moved = mover_.move(job);
-      tally.add(moved);
-      list += fmt::format("<Part><PartNumber>{}</PartNumber>{}{}</Part>", number,
-                          xml_element("ETag", moved.headers.get("etag").value_or("")),
-                          checksum == "md5" ? "" : xml_element("Checksum" + upper(checksum), value));
-    }
-    Request complete = upload;
-    complete.method = "POST";
-    complete.headers = customer_key;
-    for (const char* name : {"if-match", "if-none-match"}) {
-      if (const auto value = call.headers.get(name)) complete.headers.add(name, *value);
-    }
-    const Posted completed = post(complete, "<CompleteMultipartUpload>" + list + "</CompleteMultipartUpload>",
-                                  "/CompleteMultipartUploadResult/ETag", call.deadline);
-    return {tally, completed.text, version_of(completed.headers)};
-  } catch (const std::exception&) {
-    upload.method = "DELETE";
-    try {
-      requester_.send(upload, "", Deadline::after(std::chrono::seconds(1)), true);
-    } catch (const Failure&) {
-      // The first failure is the one to report. The parts stay until the store's own clean-up.
-    }
-    throw;
+    tally.add(moved);
+    return {tally, moved.headers.get("etag").value_or(""), version_of(moved.headers)};
   }
-}
-
-/// Returns the answer's headers, and its text at the XPath `wanted`. A 200 can hold an error instead.
-Client::Posted Client::post(const Request& request, std::string_view body, const char* wanted,
-                            const Deadline& deadline) {
-  const Response response = requester_.send_with_retries(request, body, deadline);
-  require_ok(response);
-  const std::string document = response.body->text(max_document_bytes);
-  const auto texts = xml_select(document, wanted);
-  if (texts.empty()) throw Failure(failure_from(response.status, document).what());
-  return {response.headers, texts[0]};
+  MultipartWriter upload(requester_, mover_, call, checksum);
+  for (uint64_t done = 0; !payload.empty();) {
+    upload.add_part(payload);
+    done += payload.size();
+    payload = payload.size() < piece || done == end ? std::span<char>() : reader(done, std::min(piece, end - done));
+  }
+  return upload.complete();
 }
 
 }  // namespace b

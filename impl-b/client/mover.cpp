@@ -28,22 +28,30 @@ uint64_t Mover::piece_size(const Deadline& deadline) {
 }
 
 Moved Mover::move(const Job& job) {
+  Retry retry = requester_.retry(job.deadline);
   if (!job.window.empty()) {  // SIZE-1
-    Verdict verdict{Verdict::Next::again};
-    size_t faults = 0;
-    for (int attempts = 0; attempts < Ways::max_attempts && faults < ways_.max_faults(); ++attempts) {
-      if (attempts > 1) back_off(attempts, job.deadline);
-      // A retry has a grant of its own, which no other call can revoke (CON-6).
-      verdict = attempt(job, attempts == 0);
-      if (verdict.next == Verdict::Next::done) return verdict.moved;
-      if (verdict.next == Verdict::Next::fall_back) break;
-      if (verdict.next == Verdict::Next::again_after_fault) ++faults;
-    }
+    const Verdict verdict = move_by_rdma(job, retry);
+    if (verdict.next == Verdict::Next::done) return verdict.moved;
     job.deadline.check();
     if (!options_.fallback) throw verdict.why;
   }
   const auto body = job.direction() == Direction::put ? std::string_view(job.window.data(), job.window.size()) : "";
-  return receive(job, requester_.send_with_retries(job.request, body, job.deadline));
+  return retry.run([&] { return receive(job, requester_.send(job.request, body, job.deadline)); });
+}
+
+/// Returns the verdict of the last attempt.
+Mover::Verdict Mover::move_by_rdma(const Job& job, Retry& retry) {
+  using enum Verdict::Next;
+  size_t faults = 0;
+  for (int attempts = 1;; ++attempts) {
+    // A retry has a grant of its own, which no other call can revoke (CON-6).
+    Verdict verdict = attempt(job, attempts == 1);
+    if (verdict.next == done || verdict.next == fall_back) return verdict;
+    if (verdict.next == again_after_fault) ++faults;
+    const bool http_is_likelier = options_.fallback && faults == ways_.max_faults();
+    if (verdict.next != renew && !retry.again()) return verdict;
+    if (http_is_likelier || attempts == Ways::max_token_attempts) return verdict;
+  }
 }
 
 /// Returns a verdict if there is no way.
@@ -104,7 +112,7 @@ Mover::Verdict Mover::attempt(const Job& job, bool may_use_standing) {
       }
     }
     if (window->revoked() && !typed_error_of(response))
-      return {again, Failure("the buffer's registration was revoked")};
+      return {renew, Failure("the buffer's registration was revoked")};
     if (!way.session && leaves_window_open(job.direction(), response)) window->release();
     window.reset();  // Before an in-band body fills the buffer.
     return judge(job, way, std::move(response));
@@ -122,11 +130,8 @@ Mover::Verdict Mover::judge(const Job& job, const Way& way, Response response) {
   const bool is_get = job.direction() == Direction::get;
   if (const auto code = way.session ? typed_error_of(response) : std::nullopt) {
     const Failure why = no_rdma(std::string("the server refused the token: ") + control::EnumNameErrorCode(*code));
-    return {ways_.recover(way, *code) ? again : fall_back, why};
+    return {ways_.recover(way, *code) ? renew : fall_back, why};
   }
-  if (way.session && !is_get && is_guard_refusal(response))
-    return {fall_back, no_rdma("the PUT reached a server that does not know ow1 tokens")};
-
   const Outcome outcome = outcome_of(response);
   if (outcome == Outcome::declined || outcome == Outcome::ignored) {
     const Failure why = no_rdma(outcome == Outcome::declined ? "the server declined" : "the server ignored the token");
@@ -140,8 +145,10 @@ Mover::Verdict Mover::judge(const Job& job, const Way& way, Response response) {
     return {again_after_fault, Failure("the server's reply is not valid, or does not fit the request")};
 
   const Failure why = failure_from(response.status, response.body->text(max_document_bytes));
+  if (outcome == Outcome::busy || (outcome == Outcome::refused && is_retryable(why))) return {again, why};
+  if (way.session && !is_get && is_guard_refusal(response))
+    return {fall_back, no_rdma("the PUT reached a server that does not know ow1 tokens")};
   if (outcome == Outcome::refused) throw why;
-  if (outcome == Outcome::busy) return {again, why};
   ways_.fail_over(way);
   return {again_after_fault, why};
 }

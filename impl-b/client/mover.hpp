@@ -36,12 +36,14 @@ class Mover {
  private:
   /// What came of one attempt.
   struct Verdict {
-    enum class Next { done, again, again_after_fault, fall_back };
+    /// `renew` is for a token, a session, a connection or a grant that is stale. A new one needs no pause.
+    enum class Next { done, renew, again, again_after_fault, fall_back };
     Next next;
     Failure why{""};  ///< Unless done: what to report if this attempt is the last.
     Moved moved;
   };
 
+  Verdict move_by_rdma(const Job& job, Retry& retry);
   std::optional<Verdict> choose_way(const Job& job, Way& way);
   Verdict attempt(const Job& job, bool may_use_standing);
   Request with_token(const Job& job, const Way& way, Window& window);

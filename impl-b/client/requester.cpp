@@ -1,19 +1,9 @@
 #include "client/requester.hpp"
 
-#include <thread>
-
 #include "base/digest.hpp"
 #include "protocol/s3.hpp"
 
 namespace b {
-
-void back_off(int attempts_made, const Deadline& deadline) {
-  const auto until = Clock::now() + std::chrono::milliseconds(5 << attempts_made);
-  while (Clock::now() < until) {
-    deadline.check();
-    std::this_thread::sleep_until(std::min(until, Clock::now() + Deadline::tick));
-  }
-}
 
 Response Requester::send(Request request, std::string_view body, const Deadline& deadline, bool may_resend) const {
   request.length = body.size();
@@ -29,17 +19,12 @@ Response Requester::send(Request request, std::string_view body, const Deadline&
   return response;
 }
 
-Response Requester::send_with_retries(const Request& request, std::string_view body, const Deadline& deadline) const {
-  for (int attempt = 1; attempt < 3; ++attempt) {
-    try {
-      Response response = send(request, body, deadline);
-      if (response.status < 500 || response.status == 501) return response;
-    } catch (const Failure& failure) {
-      if (failure.kind != Failure::Kind::lost) throw;
-    }
-    back_off(attempt, deadline);
-  }
-  return send(request, body, deadline);
+Response Requester::fetch(const Request& request, const Deadline& deadline) const {
+  return retry(deadline).run([&] {
+    Response response = send(request, "", deadline);
+    require_ok(response);
+    return response;
+  });
 }
 
 void require_ok(const Response& response) {

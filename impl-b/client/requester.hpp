@@ -2,15 +2,13 @@
 #pragma once
 
 #include "client/options.hpp"
+#include "client/retry.hpp"
 #include "http/endpoint.hpp"
 
 namespace b {
 
 /// The most that a client reads of an XML answer.
 inline constexpr size_t max_document_bytes = 64 << 10;
-
-/// Sleeps before another attempt, longer after each.
-void back_off(int attempts_made, const Deadline& deadline);
 
 class Requester {
  public:
@@ -19,8 +17,9 @@ class Requester {
   /// Sends the request once, and returns as soon as the response's headers have come. `may_resend` is as in
   /// SendOptions.
   Response send(Request request, std::string_view body, const Deadline& deadline, bool may_resend = false) const;
-  /// For a request with no token: tries again, twice, after a lost connection or a 5xx.
-  Response send_with_retries(const Request& request, std::string_view body, const Deadline& deadline) const;
+  /// For a request with no token and no body. Returns a 2xx response, or throws once the retry policy gives up.
+  Response fetch(const Request& request, const Deadline& deadline) const;
+  Retry retry(const Deadline& deadline) const { return {options_.max_attempts, deadline}; }
 
  private:
   const ClientOptions& options_;

@@ -22,12 +22,13 @@ struct Way {
 class Ways {
  public:
   /// An attempt sends at most one Hello, one Connect and one token. One more Hello may come before the first (HEL-9).
-  static constexpr int max_attempts = 7;
+  static constexpr int max_token_attempts = 7;
 
   Ways(const ClientOptions& options, const Paths& paths, const Requester& requester)
-      : paths_(paths), extensions_(options, requester) {}
+      : paths_(paths), requester_(requester), extensions_(options, requester) {}
 
   Extensions& extensions() { return extensions_; }
+  Retry retry(const Deadline& deadline) const { return requester_.retry(deadline); }
   bool empty() const { return paths_.empty(); }
   /// Enough attempts that end in a fault to try every path.
   size_t max_faults() const { return paths_.size() + 2; }
@@ -42,6 +43,7 @@ class Ways {
 
  private:
   const Paths& paths_;
+  const Requester& requester_;
   Extensions extensions_;
   std::atomic<size_t> path_ = 0;
 };
