@@ -1,15 +1,16 @@
 find_package(doctest REQUIRED)
 add_library(b-parsers STATIC parsers.cpp)
 target_link_libraries(b-parsers PUBLIC b-server)
-add_executable(b-unit main.cpp batch_test.cpp codec_test.cpp fabric_test.cpp listener_test.cpp parsers_test.cpp
-                      protocol_test.cpp queue_test.cpp service_test.cpp signing_test.cpp store_test.cpp)
+add_executable(b-unit main.cpp batch_test.cpp client_test.cpp codec_test.cpp fabric_test.cpp listener_test.cpp
+                      multipart_test.cpp parsers_test.cpp protocol_test.cpp queue_test.cpp service_test.cpp
+                      signing_test.cpp store_test.cpp)
 target_link_libraries(b-unit PRIVATE b-parsers b-client doctest::doctest nlohmann_json::nlohmann_json)
 target_compile_definitions(b-unit PRIVATE CODEC_VECTORS="${OBJWIRE_ROOT}/vectors/codec")
 add_test(NAME impl-b.unit COMMAND b-unit)
 set_tests_properties(impl-b.unit PROPERTIES LABELS impl-b TIMEOUT 300)
 
 if(OBJWIRE_FUZZ)
-  foreach(name tokens control http xml)
+  foreach(name tokens control http xml checksum ini log)
     add_executable(fuzz-b-${name} fuzz.cpp)
     target_compile_definitions(fuzz-b-${name} PRIVATE FUZZ_PARSER="${name}")
     target_link_libraries(fuzz-b-${name} PRIVATE b-parsers)
@@ -34,6 +35,8 @@ function(b_script_test name)
 endfunction()
 
 b_script_test(commands)
+b_script_test(files)
+b_script_test(load)
 b_script_test(tls)
 
 set(OBJWIRE_PROGRAM "" CACHE FILEPATH "The objwire program, for a build of this tree alone")

@@ -5,7 +5,8 @@ import http.client
 import os
 import socket
 
-from support import KEY, PROGRAM, SECRET, Rig, make_bucket, run, url, wait_until
+from proxy import Proxy
+from support import KEY, PROGRAM, SECRET, Rig, answers, make_bucket, run, url, wait_until
 
 
 def refuses(port):
@@ -47,6 +48,47 @@ with Rig() as rig:
     (rig.folder / ".aws/credentials").write_text(profiles)
     run(PROGRAM, "put", source, "s3://bucket/k", *endpoint, env=bare | {"AWS_PROFILE": "good"})
     assert "SignatureDoesNotMatch" in run(PROGRAM, "put", source, "s3://bucket/k", *endpoint, status=1, env=bare)
+
+    # --profile outranks the variables, and a file may be saved in any usual way.
+    token, long_name = "t" * 3000, "p" * 60
+    with_token = rig.port()
+    rig.start(PROGRAM, "serve", "--listen", f"127.0.0.1:{with_token}", AWS_SESSION_TOKEN=token)
+    wait_until("objwire-b", lambda: answers(url(with_token)))
+    get = [PROGRAM, "get", "s3://none/k", copy, "--endpoint-url", url(with_token), "--profile"]
+    keys = bare | {"AWS_ACCESS_KEY_ID": "other", "AWS_SECRET_ACCESS_KEY": "other"}
+    clean = f"[good]\naws_access_key_id = {KEY}\naws_secret_access_key = {SECRET}\naws_session_token = {token}"
+    alike = clean.replace("good", long_name) + f"\n[{long_name}2]\naws_session_token = wrong"
+    for name, saved, expected in (
+        ("good", clean.encode("utf-8-sig"), "NoSuchBucket"),
+        ("good", clean.replace("\n", "\r\n").encode(), "NoSuchBucket"),
+        ("good", clean.replace(" = ", ": ").encode(), "NoSuchBucket"),
+        ("good", clean.replace("\n", "\n# A comment\n  ").encode(), "NoSuchBucket"),
+        (long_name, alike.encode(), "NoSuchBucket"),
+        ("good", clean.encode("utf-16"), "save it as UTF-8"),
+        ("good", clean.replace("id = ", "id ").encode(), "credentials: line 2 "),
+        ("absent", clean.encode(), "the profile 'absent' is missing"),
+    ):
+        (rig.folder / ".aws/credentials").write_bytes(saved)
+        assert expected in run(*get, name, status=1, env=keys), saved
+
+    # An option outranks its variable.
+    proxy, attempts = Proxy(rig, port), []
+
+    def drop(request):
+        attempts.append(request.command)
+        raise ConnectionError
+
+    proxy.before = drop
+    source.write_bytes(b"")
+    put = [PROGRAM, "put", source, "s3://bucket/k", "--endpoint", url(proxy.server_port)]
+    for options, expected in (([], 2), (["--max-attempts", "3"], 3)):
+        attempts.clear()
+        run(*put, *options, status=1, env=os.environ | {"AWS_MAX_ATTEMPTS": "2"})
+        assert attempts.count("PUT") == expected
+    assert "max-attempts" in run(*put, status=2, env=os.environ | {"AWS_MAX_ATTEMPTS": "0"})
+    elsewhere = os.environ | {"AWS_ENDPOINT_URL": url(proxy.server_port)}
+    run(PROGRAM, "get", "s3://bucket/k", copy, *endpoint, env=elsewhere)
+    assert "--endpoint" in run(PROGRAM, "get", "s3://bucket/k", copy, status=2)
 
     # A request that is under way at SIGTERM still gets its answer.
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)

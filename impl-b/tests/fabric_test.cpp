@@ -5,7 +5,7 @@ using namespace b;
 
 TEST_SUITE("fabric" * doctest::skip()) {
   TEST_CASE_FIXTURE(RdmaServer, "only an allowed address is reached") {
-    ClientOptions options{.credentials = [] { return test_credentials; }, .fallback = false};
+    ClientOptions options{.credentials = [] { return test_credentials; }, .fallback = false, .max_attempts = 2};
     SUBCASE("by a text token") { options.extensions = {}; }
     SUBCASE("by an ow1 token over DC") { options.allow_rc = false; }
     SUBCASE("over RC") { options.allow_dc = false; }

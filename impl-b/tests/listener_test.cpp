@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <future>
+#include <list>
 
 #include "test_server.hpp"
 
@@ -60,6 +61,7 @@ struct Stub : Handler {
       return into.size();
     }
     Response finish() override {
+      if (path == "/held") ++stub.held;
       if (path == "/held" && !eventually([&] { return stub.released.load(); })) return {.status = 500};
       if (path != "/endless") return {};
       return {.length = std::nullopt, .body = std::make_unique<Call>(stub, path)};
@@ -75,6 +77,7 @@ struct Stub : Handler {
   void listen(const http::ListenOptions& options) { listener.emplace(socket, *this, error_page, options); }
 
   std::atomic<int> calls = 0;
+  std::atomic<int> held = 0;
   std::atomic<bool> released = false;
   http::Socket socket{"127.0.0.1:0"};
   std::optional<http::Listener> listener;
@@ -99,13 +102,15 @@ TEST_CASE_FIXTURE(Stub, "a slow client loses its connection, and leaves nothing 
   SUBCASE("dripping the body of a refused request") { first = put("/refused", 1 << 20); }
   SUBCASE("never reading") { first = get("/endless"), drip = ""; }
   const Peer slow(socket, first);
-  listen({.max_connections = 1, .patience = 300ms});
-  const auto drip_and_try_another = [&] {
+  std::atomic<bool> ended = false;  // A client that never reads does not see the connection close.
+  listen({.patience = 300ms, .error_log = [&](const std::string&) { ended = true; }});
+  const auto drip_and_look = [&] {
     slow.send(drip);
-    return Peer(socket, get("/")).status() == 200;
+    return slow.closed() || ended;
   };
-  CHECK(eventually(drip_and_try_another, pace));
+  CHECK(eventually(drip_and_look, pace));
   CHECK(eventually([&] { return calls == 0; }));
+  listener.reset();
 }
 
 TEST_CASE_FIXTURE(Stub, "neither a steady client nor a slow handler is cut off") {
@@ -152,12 +157,30 @@ TEST_CASE_FIXTURE(Stub, "what is over a limit is refused without a wait") {
   CHECK(Peer(socket, put("/refused", 1 << 30)).status() == 403);
 }
 
-TEST_CASE_FIXTURE(Stub, "one connection too many is closed at once") {
-  listen({.max_connections = 2, .patience = 1h});
-  const Peer first(socket), second(socket);
+TEST_CASE_FIXTURE(Stub, "a new client takes the place of a slow one, and not of one that waits for the server") {
+  std::string first;
+  SUBCASE("silent") { first = ""; }
+  SUBCASE("within its head") { first = "GET / HTTP/1.1\r\nName: "; }
+  SUBCASE("within its body") { first = put("/", 1 << 20) + "x"; }
+  SUBCASE("within the body of a refused request") { first = put("/refused", 1 << 20) + "x"; }
+  listen({.max_connections = 8, .patience = 1h});
+  const Peer waiting(socket, get("/held"));
+  REQUIRE(eventually([&] { return held == 1; }));
+  std::list<Peer> crowd;
+  while (crowd.size() < 40) crowd.emplace_back(socket, first);
+  CHECK(Peer(socket, get("/")).status() == 200);
+  CHECK(eventually([&] { return std::ranges::count_if(crowd, &Peer::closed) >= 30; }));
+  released = true;
+  CHECK(waiting.status() == 200);
+}
+
+TEST_CASE_FIXTURE(Stub, "one connection too many is closed at once if every client waits for the server") {
+  listen({.max_connections = 1, .patience = 1h});
+  const Peer first(socket, get("/held"));
+  REQUIRE(eventually([&] { return held == 1; }));
   CHECK(Peer(socket, get("/")).status() == 0);
-  second.send(get("/"));
-  CHECK(second.status() == 200);
+  released = true;
+  CHECK(first.status() == 200);
 }
 
 TEST_CASE_FIXTURE(Stub, "a server that stops finishes what it has begun, and takes no more") {

@@ -1,5 +1,7 @@
 #include "parsers.hpp"
 
+#include "base/ini.hpp"
+#include "protocol/checksum.hpp"
 #include "protocol/chunked.hpp"
 #include "protocol/range.hpp"
 #include "protocol/ring.hpp"
@@ -155,6 +157,45 @@ bool check_xml(std::string_view input) {
          server.judge(server.send("POST", "/bucket?delete", input));
 }
 
+/// A checksum's value, and on further lines the ETag and the checksum's type.
+bool check_checksum(std::string_view input) try {
+  const auto lines = split(input, '\n');
+  Headers headers = header("x-amz-checksum-crc32", lines[0]);
+  if (lines.size() > 1) headers.add("ETag", lines[1]);
+  if (lines.size() > 2) headers.add(checksum_type_header, lines[2]);
+  const auto stored = StoredChecksum::parse(headers);
+  if (!stored) return false;
+  expect(stored->digest.size() == 4 && lines[0].starts_with(to_base64(stored->digest)), "a digest is the header's");
+  expect(stored->parts <= max_parts, "an object has at most 10,000 parts");
+  return true;
+} catch (const Failure&) {
+  return false;
+}
+
+bool check_ini(std::string_view input) try {
+  for (const auto& [name, value] : read_ini_section(std::string(input), std::string(60, 'p')))
+    expect(name == lower(name), "a name is in lower case");
+  const IniSection section = read_ini_section(std::string(input), "default");
+  for (const auto& [name, value] : section)
+    expect(value.find('\n') == value.npos && input.find(value) != input.npos, "a value is a part of one line");
+  return !section.empty();
+} catch (const Failure&) {
+  return false;
+}
+
+/// A request's target. True if it has a query.
+bool check_log(std::string_view input) {
+  const std::string text(input);
+  std::string line = http::LogEntry{.method = text, .target = text, .request_id = text, .note = text}.line();
+  line.pop_back();
+  expect(std::ranges::all_of(line, [](char c) { return c >= ' ' && c <= '~'; }), "an entry is one line of ASCII");
+  expect(std::ranges::count(line, '"') == 10, "no field ends early");
+  const std::string secret = random_name();
+  line = http::LogEntry{.target = text + "?X-Amz-Signature=" + secret}.line();
+  expect(line.find(secret) == line.npos, "no parameter's value is logged");
+  return input.find('?') != input.npos;
+}
+
 std::vector<std::string> token_examples() {
   Token token{
       .target = QueuePairAddress{{}, 7}, .segments = {{4096, 100, 9}}, .session = std::string(16, 's'), .sequence = 1};
@@ -243,10 +284,16 @@ const std::vector<std::string> xml_examples = {
 }  // namespace
 
 const ParserEntry& parser_entry(const std::string& name) {
-  static const std::map<std::string, ParserEntry> entries = {{"tokens", {check_tokens, token_examples()}},
-                                                             {"control", {check_control, control_examples()}},
-                                                             {"http", {check_http, http_examples}},
-                                                             {"xml", {check_xml, xml_examples}}};
+  static const std::map<std::string, ParserEntry> entries = {
+      {"tokens", {check_tokens, token_examples()}},
+      {"control", {check_control, control_examples()}},
+      {"http", {check_http, http_examples}},
+      {"xml", {check_xml, xml_examples}},
+      {"checksum", {check_checksum, {"NSRBwg==", "NSRBwg==-12\n\"a-12\"\nCOMPOSITE", "NSRBwg==\n\"a-2\""}}},
+      {"ini",
+       {check_ini,
+        {"\xef\xbb\xbf[default]\r\n  a: b\r\n# c\r\n", "[" + std::string(60, 'p') + "]\nA=1\n[default]\nb = c;d"}}},
+      {"log", {check_log, {"/bucket/key?uploads&a=b%3D", "/\"\r\n\x1b\\?x"}}}};
   return entries.at(name);
 }
 

@@ -14,7 +14,7 @@ struct ParserEntry {
   std::vector<std::string> examples;
 };
 
-/// `name` is tokens, control, http or xml.
+/// `name` is tokens, control, http, xml, checksum, ini or log.
 const ParserEntry& parser_entry(const std::string& name);
 
 }  // namespace b

@@ -30,7 +30,7 @@ std::string spoiled(const std::vector<std::string>& examples, std::mt19937& rand
 }  // namespace
 
 TEST_CASE("each parser keeps its properties on spoiled input") {
-  for (const std::string name : {"tokens", "control", "http", "xml"}) {
+  for (const std::string name : {"tokens", "control", "http", "xml", "checksum", "ini", "log"}) {
     CAPTURE(name);
     const ParserEntry& entry = parser_entry(name);
     for (const std::string& example : entry.examples) CHECK_MESSAGE(entry.check(example), example);

@@ -41,6 +41,31 @@ TEST_CASE("a presigned URL is good for its own request, until it expires") {
   CHECK_THROWS_AS(authenticate(request, example, signed_at), S3Error);
 }
 
+TEST_CASE("a signature may fold tabs or keep them, and need not list the payload hash") {
+  Request request{.method = "GET",
+                  .path = "/",
+                  .headers = {{{"host", "h"},
+                               {"x-amz-date", "20130524T000000Z"},
+                               {"x-amz-meta-a", "b \t c"},
+                               {"x-amz-content-sha256", "UNSIGNED-PAYLOAD"}}}};
+  const Signer signer(example.secret_key, "20130524T000000Z", "us-east-1");
+  const auto sign_as = [&](const std::string& value) {
+    const std::string names = "host;x-amz-date;x-amz-meta-a";
+    const std::string canonical =
+        "GET\n/\n\nhost:h\nx-amz-date:20130524T000000Z\nx-amz-meta-a:" + value + "\n\n" + names + "\nUNSIGNED-PAYLOAD";
+    request.headers.set("Authorization", "AWS4-HMAC-SHA256 Credential=" + example.access_key + "/" + signer.scope +
+                                             ", SignedHeaders=" + names +
+                                             ", Signature=" + signer.sign("AWS4-HMAC-SHA256", sha256_hex(canonical)));
+  };
+  for (const char* value : {"b c", "b \t c"}) {
+    sign_as(value);
+    CHECK_NOTHROW(authenticate(request, example, signed_at));
+  }
+  SUBCASE("another value") { sign_as("bc"); }
+  SUBCASE("another payload hash") { request.headers.set(payload_hash_header, sha256_hex("")); }
+  CHECK_THROWS_AS(authenticate(request, example, signed_at), S3Error);
+}
+
 TEST_CASE("signed chunks decode only if they are whole and unchanged") {
   const auto chunk = [](const std::string& line, size_t size) {
     return line + "\r\n" + std::string(size, 'a') + "\r\n";

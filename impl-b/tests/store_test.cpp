@@ -71,21 +71,35 @@ TEST_CASE_FIXTURE(WithBucket, "what the store lacks is refused, and changes noth
   CHECK(read("/bucket/key") == "old");
 }
 
-TEST_CASE_FIXTURE(WithBucket, "an upload completes only with the checksums of its parts") {
-  const auto id = xml_select(body_of(send("POST", "/bucket/key?uploads")), "//UploadId").at(0);
-  const std::string target = "/bucket/key?uploadId=" + id, name = "x-amz-checksum-crc32";
-  const std::string sum = to_base64(digest_of("crc32", "part"));
-  const auto etag = send("PUT", target + "&partNumber=7", "part", header(name, sum)).headers.get("etag").value();
-  CHECK(xml_select(read("/bucket?uploads"), "//UploadId") == Names{id});
-  CHECK(xml_select(read(target), "//PartNumber") == Names{"7"});
-  const auto complete = [&](const std::string& of_part, const std::string& of_whole) {
-    const auto part = "<PartNumber>7</PartNumber>" + xml_element("ETag", etag) + xml_element("ChecksumCRC32", of_part);
-    return send("POST", target, "<CompleteMultipartUpload><Part>" + part + "</Part></CompleteMultipartUpload>",
-                header(name, of_whole));
-  };
-  CHECK(complete("AAAAAA==", sum).status == 400);
-  CHECK(complete(sum, "AAAAAA==").status == 400);
-  SUBCASE("of the bytes") { CHECK(complete(sum, sum).ok()); }
-  SUBCASE("of the checksums") { CHECK(complete(sum, to_base64(digest_of("crc32", *from_base64(sum))) + "-1").ok()); }
-  CHECK(read("/bucket/key") == "part");
+TEST_CASE_FIXTURE(WithBucket, "a bucket has a name that S3 allows, and its owner can make it again") {
+  for (const std::string name : {"ab", "Abc", "a_b", "-ab", "ab-", "ab.", "a..b", "a.-b", "a-.b", "10.0.0.1", "xn--a"})
+    CHECK_MESSAGE(send("PUT", "/" + name).status == 400, name);
+  for (const std::string name : {"a.b-c", "1.2.3", "a--b"}) CHECK_MESSAGE(send("PUT", "/" + name).ok(), name);
+  REQUIRE(send("PUT", "/bucket/key", "old").ok());
+  CHECK(send("PUT", "/bucket").status == 200);
+  const std::string elsewhere = "<LocationConstraint>eu-west-1</LocationConstraint>";
+  CHECK(send("PUT", "/bucket", "<CreateBucketConfiguration>" + elsewhere + "</CreateBucketConfiguration>").status ==
+        409);
+  CHECK(read("/bucket/key") == "old");
+}
+
+TEST_CASE_FIXTURE(WithBucket, "If-Match on a missing key is a 404, whose body has the request's id") {
+  const Response response = send("PUT", "/bucket/key", "new", header("If-Match", "*"));
+  CHECK(response.status == 404);
+  CHECK(xml_select(body_of(response), "/Error/RequestId") == Names{response.headers.get(request_id_header).value()});
+}
+
+TEST_CASE_FIXTURE(WithBucket, "an object does not keep the coding aws-chunked") {
+  REQUIRE(send("PUT", "/bucket/key", "", header("Content-Encoding", "aws-chunked, gzip")).ok());
+  CHECK(send("HEAD", "/bucket/key").headers.get("content-encoding") == "gzip");
+}
+
+TEST_CASE_FIXTURE(WithBucket, "a listing echoes its parameters") {
+  REQUIRE(send("PUT", "/bucket/key").ok());
+  CHECK(xml_select(read("/bucket?delimiter="), "//Marker | //Delimiter | //Owner/ID") == Names{"", "objwire-b"});
+  CHECK(xml_select(read("/bucket?list-type=2&start-after=a"), "//StartAfter | //Owner/ID") == Names{"a"});
+  for (const std::string key : {"kb", "ka", "z"}) REQUIRE(send("POST", "/bucket/" + key + "?uploads").ok());
+  const char* fields = "//Prefix | //KeyMarker | //MaxUploads | //IsTruncated | //Key";
+  CHECK(xml_select(read("/bucket?uploads&prefix=k&max-uploads=1"), fields) == Names{"k", "", "1", "true", "ka"});
+  CHECK(xml_select(read("/bucket?uploads&prefix=k&key-marker=ka"), fields) == Names{"k", "ka", "1000", "false", "kb"});
 }

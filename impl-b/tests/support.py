@@ -18,9 +18,12 @@ from pathlib import Path
 
 PROGRAM = sys.argv[1]
 KEY, SECRET = "GK" + "0123456789ab" * 2, "0123456789abcdef" * 4
+SIGNING = ["--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"{KEY}:{SECRET}"]  # Options of curl.
+SIGNING += ["-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
 os.environ.update(AWS_ACCESS_KEY_ID=KEY, AWS_SECRET_ACCESS_KEY=SECRET, AWS_REGION="us-east-1", no_proxy="*")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-os.environ.pop("AWS_SESSION_TOKEN", None)
+for unwanted in ("AWS_SESSION_TOKEN", "AWS_PROFILE", "AWS_ENDPOINT_URL", "AWS_MAX_ATTEMPTS"):
+    os.environ.pop(unwanted, None)
 signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))  # So that the clean-up runs.
 
 
@@ -64,10 +67,9 @@ def url(port):
     return f"http://127.0.0.1:{port}"
 
 
-def signed_curl(*arguments):
-    """Fails unless the answer is a success."""
-    signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"{KEY}:{SECRET}"]
-    return run(need("curl"), "-sSf", *signing, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", *arguments)
+def signed_curl(*arguments, status=0):
+    """Fails unless the answer is a success, or else `status` is 22."""
+    return run(need("curl"), "-sSf", *SIGNING, *arguments, status=status)
 
 
 def make_bucket(endpoint, name, *options):

@@ -22,7 +22,8 @@ struct TestServer {
   explicit TestServer(std::unique_ptr<Store> store = make_memory_store(1 << 20))
       : instance{"test", test_credentials, std::move(store)} {}
 
-  Response answer(const Request& request, std::string_view body = "") {
+  Response answer(Request request, std::string_view body = "") {
+    if (request.length) request.headers.set("Content-Length", std::to_string(*request.length));
     try {
       const auto exchange = service.begin(request);
       if (!body.empty()) exchange->write(body);

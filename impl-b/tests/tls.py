@@ -37,7 +37,7 @@ with Rig() as rig:
     assert "not trusted" in run(*get, front, "--ca-file", back_cert, status=1)
     assert "not trusted" in run(*get, front.replace("127.0.0.1", "localhost"), "--ca-file", front_cert, status=1)
     wary = serve(front_cert, front_key, "--upstream", back, "--ca-file", front_cert)
-    assert "503" in run(*get, wary, "--ca-file", front_cert, status=1)
+    assert "503" in run(*get, wary, "--ca-file", front_cert, "--max-attempts", "1", status=1)
 
     start = [PROGRAM, "serve", "--listen", "127.0.0.1:0", "--tls-cert", front_cert]
     assert "--tls-key" in run(*start, status=2)
