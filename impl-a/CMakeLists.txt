@@ -11,6 +11,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(SQLite3 REQUIRED)
 pkg_check_modules(A_VERBS REQUIRED IMPORTED_TARGET libibverbs libmlx5)
+pkg_check_modules(A_INIH REQUIRED IMPORTED_TARGET inih)
 pkg_check_modules(A_ISAL REQUIRED IMPORTED_TARGET libisal)
 
 add_compile_definitions(OBJWIRE_VERSION="${OBJWIRE_VERSION}")
@@ -34,8 +35,17 @@ objwire_layer(a-rdma rdma USES a-base PkgConfig::A_VERBS)
 objwire_layer(a-store store USES a-base PRIVATE SQLite::SQLite3)
 objwire_layer(a-memory memory USES a-base)
 objwire_layer(a-cuda cuda USES a-base PRIVATE ${CMAKE_DL_LIBS})
-objwire_layer(a-server server USES a-protocol a-http a-rdma a-memory)
-objwire_layer(a-client client USES a-protocol a-http a-rdma a-memory)
+objwire_layer(a-transfer transfer USES a-protocol a-rdma a-memory)
+objwire_layer(a-server server USES a-transfer a-http)
+objwire_layer(a-client client USES a-transfer a-http PRIVATE ${CMAKE_DL_LIBS})
+objwire_layer(a-profile profile USES a-base PRIVATE PkgConfig::A_INIH)
+
+# NVTX is a header of the CUDA toolkit. With it, calls show in Nsight Systems.
+find_path(OBJWIRE_NVTX_FOLDER nvtx3/nvToolsExt.h HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include)
+if(OBJWIRE_NVTX_FOLDER)
+  target_include_directories(a-client SYSTEM PRIVATE "${OBJWIRE_NVTX_FOLDER}")
+  set_source_files_properties(client/profiler_range.cpp PROPERTIES COMPILE_DEFINITIONS OBJWIRE_NVTX SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 # What an embedding program links. It sees include/ and nothing else.
 add_library(objwire-client INTERFACE)
@@ -44,11 +54,14 @@ add_library(objwire::client ALIAS objwire-client)
 add_library(objwire-server INTERFACE)
 target_link_libraries(objwire-server INTERFACE a-api "$<LINK_ONLY:a-server>" "$<LINK_ONLY:a-store>")
 add_library(objwire::server ALIAS objwire-server)
+add_library(objwire-transfer INTERFACE)
+target_link_libraries(objwire-transfer INTERFACE a-api "$<LINK_ONLY:a-transfer>")
+add_library(objwire::transfer ALIAS objwire-transfer)
 add_library(objwire-cuda INTERFACE)
 target_link_libraries(objwire-cuda INTERFACE a-api "$<LINK_ONLY:a-cuda>")
 add_library(objwire::cuda ALIAS objwire-cuda)
 
-objwire_layer(a-cli cli USES a-protocol a-cuda objwire::client objwire::server PRIVATE a-store nlohmann_json::nlohmann_json)
+objwire_layer(a-cli cli USES a-protocol a-cuda a-profile objwire::client objwire::server PRIVATE a-store nlohmann_json::nlohmann_json)
 add_executable(objwire-a main.cpp)
 target_link_libraries(objwire-a PRIVATE a-cli CLI11::CLI11)
 # CLI11 is slow to optimise. But the linker takes this file's copies of templates for all, so -O0 would slow the rest.
@@ -56,7 +69,7 @@ if(NOT OBJWIRE_SANITIZE)
   target_compile_options(objwire-a PRIVATE -O1)
 endif()
 
-objwire_precompile(a-base a-protocol a-http a-rdma a-store a-memory a-cuda a-server a-client a-cli
+objwire_precompile(a-base a-protocol a-http a-rdma a-store a-memory a-cuda a-transfer a-server a-client a-cli
   HEADERS <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <functional> <map> <memory> <mutex>
           <optional> <span> <string> <thread> <variant> <vector> <fmt/core.h>)
 

@@ -28,6 +28,7 @@ void add_rdma(CLI::App& command, RdmaConfig& rdma) {
   add_byte(command, "--traffic-class", "The traffic class [0]", 255,
            [&](std::uint8_t value) { rdma.traffic_class = value; });
   add_byte(command, "--sl", "The service level [0]", 15, [&](std::uint8_t level) { rdma.service_level = level; });
+  command.add_option("--pkey-index", rdma.pkey_index, "The index of the partition key [0]")->group("RDMA");
   command.add_option("--dc-key", rdma.dc_key, "The DC access key [0xffeeddcc]")->group("RDMA");
   command.add_flag_callback("--no-dc", [&] { rdma.dc = false; }, "Use RC even where there is DC")->group("RDMA");
   command.add_flag_callback("--no-rdma", [&] { rdma.enabled = false; }, "Use HTTP alone")->group("RDMA");
@@ -86,9 +87,16 @@ void add_serve(CLI::App& command, cli::ServeOptions& options) {
 
 void add_copy(CLI::App& command, cli::CopyOptions& options) {
   ClientConfig& client = options.client;
-  command.add_option("--endpoint", client.endpoint, "Such as http://127.0.0.1:9000")
-      ->envname("AWS_ENDPOINT_URL")
-      ->required();
+  command.add_option("--endpoint-url,--endpoint", client.endpoint, "Such as http://127.0.0.1:9000 [AWS_ENDPOINT_URL]");
+  command.add_option("--profile", options.profile, "Take the keys and settings of this profile in ~/.aws");
+  command.add_flag("--virtual-host", client.virtual_host, "Name the bucket in the host, and not in the path");
+  command.add_flag("-r,--recursive", options.recursive, "Copy everything under a prefix or a directory");
+  command
+      .add_option("--parallel", options.parallel, "Ranges or parts at once [1], or files at once with --recursive [4]")
+      ->check(CLI::Range(1U, 64U));
+  command.add_option("--max-attempts", options.max_attempts, "How often a request is tried [AWS_MAX_ATTEMPTS, or 5]")
+      ->check(CLI::Range(1U, 100U));
+  command.add_flag("--debug", options.debug, "Print a line for each request, retry and fallback");
   command.add_flag_callback(
       "--no-fallback", [&] { client.fallback = false; }, "Fail rather than move a payload over HTTP");
   command.add_option("--header", options.headers, "An S3 request header, as 'NAME: VALUE'")->allow_extra_args(false);
@@ -117,18 +125,22 @@ int run(int argc, char** argv) {
   get.add_option("url", copy.url, "s3://BUCKET/KEY")->required();
   get.add_option("file", copy.file, "The file to write, or - for standard output")->required();
   add_copy(get, copy);
+  get.add_option("--range", copy.range, "Only these bytes, such as 0-1023 or 1024-")->excludes("--recursive");
+  get.add_flag_callback(
+      "--no-verify", [&] { copy.verify = false; }, "Do not compare the bytes with the stored checksum");
 
   CLI::App& put = *app.add_subcommand("put", "Copy a file to an object");
-  put.add_option("file", copy.file, "The file to read")->required();
+  put.add_option("file", copy.file, "The file to read, or - for standard input")->required();
   put.add_option("url", copy.url, "s3://BUCKET/KEY")->required();
   put.add_option("--checksum", copy.checksum, "The checksum to send [crc32c]")
-      ->check(CLI::IsMember({"crc32", "crc32c", "crc64nvme", "sha1", "sha256", "md5"}));
+      ->check(CLI::IsMember({"crc32", "crc32c", "crc64nvme", "sha1", "sha256", "md5", "none"}));
   put.add_flag("--assume-support", copy.client.assume_support,
                "Send a token before the server has shown that it knows them");
   add_copy(put, copy);
 
   ClientConfig adapted{.timeout = std::chrono::seconds(5)};
   CLI::App& adapter = *app.add_subcommand("adapter", "Let the conformance suite drive the client");
+  adapter.add_option("--parallel", adapted.parallel, "Ranges or parts at once [1]")->check(CLI::Range(1U, 64U));
   add_timeout(adapter, adapted.timeout);
   add_rdma(adapter, adapted.rdma);
 

@@ -19,7 +19,7 @@ install(FILES LICENSE DESTINATION share/doc/objwire RENAME copyright)
 
 # impl-a's layers are private, so they are installed as one archive, of which a program links only what it uses.
 add_library(objwire-archive STATIC)
-foreach(layer base protocol http rdma store memory server client)
+foreach(layer base protocol http rdma store memory transfer server client)
   target_sources(objwire-archive PRIVATE $<TARGET_OBJECTS:a-${layer}>)
 endforeach()
 set_target_properties(objwire-archive PROPERTIES OUTPUT_NAME objwire LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY lib)

@@ -1,5 +1,5 @@
-# find_package(objwire) gives the targets objwire::client, objwire::server and objwire::cuda, and the variable
-# objwire_SCHEMA_DIR.
+# find_package(objwire) gives the targets objwire::client, objwire::server, objwire::transfer and objwire::cuda, and
+# the variable objwire_SCHEMA_DIR.
 get_filename_component(_objwire_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." REALPATH)
 set(objwire_SCHEMA_DIR "${_objwire_prefix}/share/objwire/schema")
 if(TARGET objwire::client)
@@ -19,7 +19,7 @@ if(NOT objwire_system_FOUND)
   return()
 endif()
 
-foreach(_objwire_side client server)
+foreach(_objwire_side client server transfer)
   add_library(objwire::${_objwire_side} STATIC IMPORTED)
   set_target_properties(objwire::${_objwire_side} PROPERTIES
     IMPORTED_LOCATION "${_objwire_prefix}/lib/libobjwire.a"

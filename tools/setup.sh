@@ -4,7 +4,7 @@
 
 build_packages=(g++ ccache cmake ninja-build pkg-config binutils python3 libibverbs-dev librdmacm-dev libboost1.81-dev libssl-dev
   libisal-dev libpugixml-dev libfmt-dev nlohmann-json3-dev libcli11-dev libflatbuffers-dev flatbuffers-compiler
-  doctest-dev libcurl4-openssl-dev libmicrohttpd-dev libsqlite3-dev)
+  doctest-dev libcurl4-openssl-dev libmicrohttpd-dev libsqlite3-dev libinih-dev)
 # shellcheck disable=SC2034 # for the scripts that source this one
 {
   test_packages=(ibverbs-utils perftest python3-pyverbs python3-jsonschema spin iproute2 util-linux curl nginx-light

@@ -28,7 +28,6 @@ class Descriptor {
 
 /// The error for a failed file call, from errno. A full disk has the code kDiskFull.
 Error file_error(std::string_view action);
-inline constexpr const char* kDiskFull = "InsufficientStorage";
 
 /// Fills `to`; the end of the file is an error.
 Result<void> read_at(int fd, std::uint64_t offset, MutableBytes to);

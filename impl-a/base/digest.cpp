@@ -41,7 +41,7 @@ const unsigned char* in(std::string_view text) {
 }  // namespace
 
 std::string_view name_of(Checksum kind) {
-  constexpr std::string_view kNames[] = {"crc32", "crc32c", "crc64nvme", "sha1", "sha256", "md5"};
+  constexpr std::string_view kNames[] = {"crc32", "crc32c", "crc64nvme", "sha1", "sha256", "md5", "none"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -53,7 +53,7 @@ std::optional<Checksum> checksum_named(std::string_view name) {
 }
 
 std::size_t digest_size(Checksum kind) {
-  constexpr std::size_t kSizes[] = {4, 4, 8, 20, 32, 16};
+  constexpr std::size_t kSizes[] = {4, 4, 8, 20, 32, 16, 0};
   return kSizes[static_cast<std::size_t>(kind)];
 }
 

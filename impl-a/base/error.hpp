@@ -21,6 +21,12 @@
 
 namespace objwire {
 
+/// The codes of errors that arise locally.
+inline constexpr const char* kBufferTooSmall = "BufferTooSmall";
+inline constexpr const char* kChecksumMismatch = "ChecksumMismatch";
+inline constexpr const char* kDiskFull = "InsufficientStorage";
+inline constexpr const char* kQueueExpired = "QueueExpired";
+
 template <typename... Args>
 Error fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
   return {kind, fmt::format(format, std::forward<Args>(args)...)};

@@ -39,7 +39,7 @@ struct Subnet {
 struct PortAddress {
   std::uint16_t lid = 0;
   std::optional<Gid> gid;
-  bool operator==(const PortAddress&) const = default;
+  auto operator<=>(const PortAddress&) const = default;
 };
 
 struct DcAddress {

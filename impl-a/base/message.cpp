@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+
 namespace objwire {
 
 std::optional<std::string> find_header(const Headers& headers, std::string_view name) {
@@ -15,6 +17,11 @@ std::optional<std::string> find_header(const Headers& headers, std::string_view 
 void set_header(Headers& headers, std::string_view name, std::string value) {
   std::erase_if(headers, [&](const auto& header) { return header.first == name; });
   headers.emplace_back(name, std::move(value));
+}
+
+Headers normalized(Headers headers) {
+  for (auto& [name, value] : headers) name = to_lower(name);
+  return headers;
 }
 
 void append_headers(Headers& headers, const Headers& more) { headers.insert(headers.end(), more.begin(), more.end()); }

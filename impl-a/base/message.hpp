@@ -25,6 +25,8 @@ struct ResponseHead {
 /// The value of a header. Repeats are joined by commas, as HTTP defines, so that a repeated single value is malformed.
 std::optional<std::string> find_header(const Headers& headers, std::string_view name);
 void set_header(Headers& headers, std::string_view name, std::string value);
+/// With the names in lower case, as everything here expects them.
+Headers normalized(Headers headers);
 void append_headers(Headers& headers, const Headers& more);
 /// Whether this can go on the wire as exactly one header.
 bool is_valid_header(std::string_view name, std::string_view value);

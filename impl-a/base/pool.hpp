@@ -20,7 +20,9 @@ class Pool {
 
   /// An item for which `reusable` is false is destroyed when it comes back.
   Pool(std::size_t limit, Factory make, std::function<bool(const T&)> reusable = nullptr)
-      : free_(limit), make_(std::move(make)), reusable_(std::move(reusable)) {}
+      : limit_(limit), free_(limit), make_(std::move(make)), reusable_(std::move(reusable)) {}
+
+  std::size_t limit() const { return limit_; }
 
   /// Fails as `busy` if every item stays out for that long.
   Result<Lease> borrow(Duration wait) {
@@ -55,6 +57,7 @@ class Pool {
 
   std::mutex mutex_;
   std::condition_variable returned_;
+  const std::size_t limit_;
   std::size_t free_;
   std::vector<std::unique_ptr<T>> idle_;
   Factory make_;

@@ -10,7 +10,7 @@
 #include "base/digest.hpp"
 #include "cli/adapter_queues.hpp"
 #include "cli/device_spans.hpp"
-#include "cli/profile.hpp"
+#include "profile/profile.hpp"
 
 namespace objwire::cli {
 namespace {
@@ -44,6 +44,7 @@ class Adapter {
         TRY(map_memory(command));
         return description_line(command.id, base_.timeout * kTimeoutsPerCall,
                                 command.device_memory ? DeviceSpans::open() : std::string());
+      case Kind::remap: TRY(remap(command.buffer)); break;
       case Kind::device: TRY(act_on_device(command)); break;
       case Kind::get:
       case Kind::put:
@@ -70,11 +71,23 @@ class Adapter {
 
   Result<void> map_memory(const Command& command) {
     if (!memory_.empty()) return fail(ErrorKind::invalid_argument, "hello came twice");
-    const Descriptor file(open(command.memory.c_str(), O_RDWR | O_CLOEXEC));
-    if (!file) return file_error("cannot open " + command.memory);
-    void* start = mmap(nullptr, command.memory_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file.get(), 0);
+    file_ = Descriptor(open(command.memory.c_str(), O_RDWR | O_CLOEXEC));
+    if (!file_) return file_error("cannot open " + command.memory);
+    void* start =
+        mmap(nullptr, command.memory_size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file_.get(), 0);
     if (start == MAP_FAILED) return file_error("cannot map " + command.memory);
     memory_ = {static_cast<std::byte*>(start), command.memory_size};
+    return {};
+  }
+
+  Result<void> remap(Range span) const {
+    if (!fits(span.offset, span.length, memory_.size())) {
+      return fail(ErrorKind::invalid_argument, "the span lies outside the memory file");
+    }
+    if (mmap(memory_.data() + span.offset, span.length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE | MAP_FIXED,
+             file_.get(), static_cast<off_t>(span.offset)) == MAP_FAILED) {
+      return file_error("cannot map the span again");
+    }
     return {};
   }
 
@@ -163,6 +176,7 @@ class Adapter {
   }
 
   ClientConfig base_;
+  Descriptor file_;
   MutableBytes memory_;  // Mapped until the process ends.
   DeviceSpans device_;
   std::mutex output_mutex_;
@@ -176,7 +190,8 @@ class Adapter {
 }  // namespace
 
 Result<void> adapter(ClientConfig base) {
-  const Profile profile = TRY(load_profile(true));
+  const Profile profile = TRY(load_profile());
+  TRY(profile.keys());
   Adapter running(std::move(base), profile);
   std::ios::sync_with_stdio(false);  // Or each character is a call into the C library.
   std::string line(kMiB + 1, '\0');

@@ -20,7 +20,14 @@ struct CopyOptions {
   std::string file;
   std::vector<std::string> headers;  ///< Each as "name: value".
   std::string checksum = "crc32c";
+  std::string profile;
+  std::string range;  ///< As in a Range header.
+  std::optional<unsigned> max_attempts;
+  std::optional<unsigned> parallel;
+  bool recursive = false;
+  bool verify = true;
   bool quiet = false;
+  bool debug = false;
 };
 
 Result<void> serve(ServeOptions options);

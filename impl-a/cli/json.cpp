@@ -21,6 +21,7 @@ constexpr std::pair<const char*, Kind> kKinds[] = {{"hello", Kind::hello},
                                                    {"register_buffer", Kind::register_buffer},
                                                    {"deregister_buffer", Kind::deregister_buffer},
                                                    {"device", Kind::device},
+                                                   {"remap", Kind::remap},
                                                    {"cancel", Kind::cancel},
                                                    {"credentials", Kind::credentials},
                                                    {"close", Kind::close},
@@ -78,11 +79,12 @@ void read_body(const Json& body, Command& command) {
   command.transport = text(client, "transport");
   command.region = text(client, "region");
   command.ca_file = text(client, "ca_file");
-  command.buffer = range_in(field(body, "buffer"));
+  command.buffer = range_in(command.kind == Kind::remap ? body : field(body, "buffer"));
   GetRequest& request = command.request;
   request.name = {text(body, "bucket"), text(body, "key")};
   if (!field(body, "range").is_null()) request.range = range_in(field(body, "range"));
   request.part_number = value<std::uint32_t>(body, "part_number");
+  request.verify = value<bool>(body, "verify");
   request.version_id = text(body, "version_id");
   for (const Json& header : field(body, "headers"))
     request.headers.emplace_back(text(header, "name"), text(header, "value"));
@@ -125,11 +127,11 @@ Result<Command> parse_command(std::string_view line) try {
 
 std::string description_line(std::uint32_t id, std::chrono::milliseconds timeout, const Result<std::string>& device) {
   Json description{{"version", 1}, {"name", protocol::kAgent}, {"timeout_ms", timeout.count()}, {"min_rdma_size", 1}};
-  description["capabilities"] = {"byte_count",      "path",           "status",     "range",      "part_number",
-                                 "version_id",      "headers",        "part_size",  "fallback",   "deadline",
-                                 "forbid_fallback", "cancel",         "concurrent", "failover",   "registration",
-                                 "credentials",     "region",         "https",      "encryption", "retention",
-                                 "reports_etag",    "reports_version"};
+  description["capabilities"] = {
+      "byte_count",      "path",        "status",   "range",           "part_number", "version_id", "headers",
+      "part_size",       "fallback",    "deadline", "forbid_fallback", "cancel",      "concurrent", "failover",
+      "registration",    "credentials", "region",   "https",           "encryption",  "retention",  "reports_etag",
+      "reports_version", "remap"};
   for (Checksum kind : kChecksums) description["checksums"].push_back(name_of(kind));
   description["extensions"] = protocol::names_of({});
   Json answer{{"id", id}, {"outcome", "completed"}, {"description", description}};

@@ -20,7 +20,8 @@ struct Command {
     open_queue,
     read_queue,
     close_queue,
-    device
+    device,
+    remap
   };
 
   std::uint32_t id = 0;

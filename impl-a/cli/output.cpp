@@ -6,7 +6,27 @@
 
 #include <filesystem>
 
+#include "base/text.hpp"
+
 namespace objwire::cli {
+namespace {
+
+// The descriptor of this process that a path stands for. Opening such a path afresh would lose the position in the
+// file, and replacing the file would lose what the shell has put there.
+std::optional<int> descriptor_named(const std::string& path, const struct stat* file) {
+  if (path == "-") return STDOUT_FILENO;
+  for (std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
+    const auto number = path.starts_with(folder) ? parse_number(path.substr(folder.size())) : std::nullopt;
+    if (number && *number <= INT32_MAX) return static_cast<int>(*number);
+  }
+  for (int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat own{};
+    if (file && fstat(stream, &own) == 0 && own.st_dev == file->st_dev && own.st_ino == file->st_ino) return stream;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Output::~Output() {
   if (!partial_.empty()) unlink(partial_.c_str());
@@ -15,8 +35,8 @@ Output::~Output() {
 Result<void> Output::open(const std::string& path) {
   struct stat old{};
   const bool exists = stat(path.c_str(), &old) == 0;
-  if (path == "-") {
-    file_ = Descriptor(dup(STDOUT_FILENO));
+  if (const auto own = descriptor_named(path, exists ? &old : nullptr)) {
+    file_ = Descriptor(dup(*own));
   } else if (exists && !S_ISREG(old.st_mode)) {
     file_ = Descriptor(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
   } else {

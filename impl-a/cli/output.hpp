@@ -5,7 +5,7 @@
 
 namespace objwire::cli {
 
-/// A regular file gets its name only when it is whole. "-", a pipe or a device is written directly.
+/// A regular file gets its name only when it is whole. A standard stream, a pipe or a device is written directly.
 class Output {
  public:
   Output() = default;

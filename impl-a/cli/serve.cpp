@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/json.hpp"
 #include "cli/process.hpp"
-#include "cli/profile.hpp"
+#include "profile/profile.hpp"
 #include "protocol/target.hpp"
 
 namespace objwire::cli {
@@ -21,7 +21,8 @@ Result<void> as_setting(const std::string& bucket, const Result<void>& valid) {
 }  // namespace
 
 Result<void> serve(ServeOptions options) {
-  const Profile profile = TRY(load_profile(false));
+  const Profile profile = profile_from_environment();
+  TRY(profile.keys());
   for (const std::string& address : options.allowed_addresses) {
     if (!Subnet::parse(address)) {
       return fail(ErrorKind::invalid_argument, "expected an address such as 10.1.0.0/16, but got '{}'", address);
@@ -38,7 +39,7 @@ Result<void> serve(ServeOptions options) {
 
   ServerConfig& config = options.server;
   config.region = profile.region;
-  options.store.warn = [](const std::string& line) {
+  config.log = options.store.warn = [](const std::string& line) {
     std::fputs(fmt::format("objwire-a: {}\n", line).c_str(), stderr);
   };
   config.storage = TRY(open_directory(options.store));

@@ -2,6 +2,7 @@
 #include "base/text.hpp"
 #include "client/carry.hpp"
 #include "client/petition.hpp"
+#include "client/profiler_range.hpp"
 #include "memory/access.hpp"
 #include "protocol/reads.hpp"
 
@@ -18,7 +19,7 @@ struct Portion {
   std::size_t end = 0;  // The first read of the call that it leaves.
 };
 
-bool is_refusal(const Error& error) { return error.kind == ErrorKind::s3 && error.status < 500; }
+bool is_refusal(const Error& error) { return error.kind == ErrorKind::s3 && error.status < 500 && !is_passing(error); }
 
 class Batch {
  public:
@@ -31,7 +32,7 @@ class Batch {
 
   Result<void> run() {
     job_.standing = job_.context.registry.find(to_);
-    const std::uint64_t most_bytes = TRY(job_.piece_size(false, 1));
+    const std::uint64_t most_bytes = TRY(job_.split(0, &to_, 1)).piece_size;
     std::size_t next = 0;
     while (next < reads_.size() && !job_.rdma_ruled_out) {
       Portion portion = cut(next, most_bytes);
@@ -188,6 +189,7 @@ class Batch {
 }  // namespace
 
 Result<Report> read_batch(Job& job, const BatchRequest& request, const Buffer& to) {
+  const ProfilerRange range("read_batch", {});
   TRY(validate(request.objects));
   TRY(memory::validate(to));
   TRY(Batch(job, request, to).run());

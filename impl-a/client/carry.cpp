@@ -1,45 +1,34 @@
 #include "client/carry.hpp"
 
-#include "client/window.hpp"
+#include "client/attempts.hpp"
 #include "memory/access.hpp"
-#include "protocol/names.hpp"
 #include "protocol/outcome.hpp"
 
 namespace objwire::client {
 namespace {
 
-using protocol::Code;
-using protocol::Outcome;
-
-constexpr std::size_t kMaxAttempts = 7;  // With the Hello that starts a call, within HEL-9.
+using Next = Verdict::Next;
 
 // An attempt by RDMA that did not end the request.
 struct Setback {
-  enum class Next {
-    retry,      // Nothing is wrong with the path or the server.
-    try_again,  // A failure: these have a smaller allowance.
-    reroute,    // A failure of the path: the same, but with no pause while another is left to try.
-    http,
-    http_once,  // After a guard refusal.
-  };
   Next next;
   Error reason;
 };
-using Next = Setback::Next;
 using Attempt = Result<std::variant<Carried, Setback>>;
 
 Error declined(std::string reason) { return {ErrorKind::declined, std::move(reason)}; }
 bool is_stop(const Error& error) { return error.kind == ErrorKind::cancelled || error.kind == ErrorKind::timed_out; }
 
 Attempt after_error(const Error& error) {
-  if (error.kind == ErrorKind::network) return Setback{Next::try_again, error};
+  if (error.kind == ErrorKind::network) return Setback{Next::later, error};
   if (error.kind == ErrorKind::protocol) return Setback{Next::http, error};
   return error;
 }
 
 class Carrier {
  public:
-  Carrier(Job& job, const Piece& piece) : job_(job), piece_(piece), get_(piece.direction == Direction::get) {}
+  Carrier(Job& job, const Piece& piece)
+      : job_(job), piece_(piece), get_(piece.direction == Direction::get), attempts_(job) {}
 
   Result<Carried> run() {
     if (piece_.buffer.size == 0) return over_http(false);
@@ -47,24 +36,29 @@ class Carrier {
     if (auto* carried = std::get_if<Carried>(&result)) return std::move(*carried);
     const Setback& setback = std::get<Setback>(result);
     if (!config().fallback) return setback.reason;
-    job_.report.fallback_reason = describe(setback.reason);
-    return over_http(setback.next == Next::http_once);
+    // A server that asks for fewer requests means those over HTTP too.
+    if (setback.reason.cause() == ErrorCause::throttled) {
+      if (!attempts_.retries.has_another()) return setback.reason;
+      TRY(attempts_.retries.back_off(setback.reason));
+    }
+    note_fallback(describe(setback.reason));
+    return over_http(setback.next == Next::guard_refused);
   }
 
  private:
   const ClientConfig& config() const { return job_.context.config; }
 
+  void note_fallback(const std::string& reason) {
+    if (job_.report.fallback_reason != reason) job_.log("using HTTP: {}", reason);
+    job_.report.fallback_reason = reason;
+  }
+
   Attempt over_rdma() {
     if (job_.rdma_ruled_out) return Setback{Next::http, *job_.rdma_ruled_out};
-    int failures = 0;
-    for (std::size_t count = 1;; ++count) {
+    while (true) {
       auto result = TRY(attempt());
       const auto* setback = std::get_if<Setback>(&result);
-      if (!setback || setback->next >= Next::http || count == kMaxAttempts) return result;
-      if (setback->next == Next::retry) continue;
-      const int paths = static_cast<int>(job_.context.paths.size());
-      if (++failures > std::max(2, paths)) return result;
-      if (setback->next != Next::reroute || failures >= paths) TRY(job_.back_off(failures - 1));
+      if (!setback || !TRY(attempts_.go_on(setback->next, setback->reason))) return result;
     }
   }
 
@@ -77,10 +71,10 @@ class Carrier {
     if (put_object && !proven && job_.context.paths.size() > 0) {
       return Setback{Next::http, declined("the server has not shown that it knows RDMA tokens")};
     }
-    auto opened = Window::open(job_, credentials, session, piece_.buffer, piece_.direction, piece_.md5);
+    auto opened = attempts_.open(credentials, session, piece_.buffer, piece_.direction, piece_.md5);
     if (!opened) {
       TRY(job_.deadline.check());
-      return Setback{session && session->ended ? Next::retry : Next::http, declined(describe(opened.error()))};
+      return Setback{session && session->ended ? Next::new_token : Next::http, declined(describe(opened.error()))};
     }
     Window& window = **opened;
     Request request = piece_.request;
@@ -92,101 +86,42 @@ class Carrier {
   }
 
   Attempt conclude(Window& window, Response& response) {
-    const Outcome outcome = protocol::outcome_of(response.head);
-    const bool replied = find_header(response.head.headers, protocol::kReplyHeader).has_value();
-    if (outcome == Outcome::rdma || (outcome == Outcome::declined && replied)) job_.context.proven = true;
-    if (outcome == Outcome::rdma) return take_success(window, response);
-    if (window.session) {
-      if (auto setback = typed_setback(window, response)) return *setback;
-    } else if (outcome == Outcome::declined || outcome == Outcome::ignored ||
-               protocol::is_untouched(response.head, get_)) {
-      window.release();
+    const bool has_body = response.body_length() > 0;
+    if (get_ && !has_body && protocol::outcome_of(response.head) == protocol::Outcome::rdma) {
+      if (const auto ended = response.expect_end(); !ended) return after_error(ended.error());
     }
-    switch (outcome) {
-      case Outcome::declined:
-      case Outcome::ignored: return take_decline(window, response, outcome == Outcome::ignored);
-      case Outcome::busy: return Setback{Next::try_again, response.error()};
-      case Outcome::failed: return blame(window, Next::reroute, response.error());
-      case Outcome::refused: return take_refusal(window, response);
-      default: return Setback{Next::http, fail(ErrorKind::protocol, "the server's RDMA reply is not valid")};
+    Verdict verdict = read_reply(job_.context, window, piece_.direction, response.head, piece_.asked, has_body);
+    if (verdict.next == Next::moved) {
+      job_.report.rdma_route = window.route();
+      return Carried{response.head, verdict.delivered, true};
     }
+    if (verdict.inconsistent) return Setback{Next::http, {ErrorKind::protocol, verdict.reason}};
+    if (!response.head.successful()) return take_error(window, verdict, response.error());
+    if (verdict.ignores_tokens) {
+      if (!get_ && !config().fallback) verdict.reason += ", and may have stored an empty object";
+      job_.rdma_ruled_out = declined(verdict.reason);
+    }
+    if (verdict.next != Next::in_band) return Setback{verdict.next, declined(verdict.reason)};
+    window.close();
+    return take_in_band(response, verdict.reason);
   }
 
-  Attempt take_success(Window& window, Response& response) {
-    const auto check = [&]() -> Result<protocol::ContentRange> {
-      const std::uint64_t size = piece_.buffer.size;
-      if (!get_) {
-        TRY(protocol::check_put_reply(response.head, size));
-        return protocol::ContentRange{{0, size}, size};
-      }
-      if (response.body_length() > 0) return fail(ErrorKind::protocol, "the server's RDMA success has a body");
-      TRY(response.expect_end());
-      return protocol::check_get_reply(response.head, size, piece_.asked);
-    };
-    const auto delivered = check();
-    if (!delivered) return after_error(delivered.error());
-    window.release();
-    window.path.note_success();
-    if (window.connection) window.connection->worked = true;
-    job_.report.rdma_route = window.route();
-    return Carried{response.head, *delivered, true};
-  }
-
-  std::optional<Setback> typed_setback(Window& window, Response& response) {
-    switch (protocol::code_in(response.head.headers)) {
-      case Code::unknown_session: window.session->ended = true; [[fallthrough]];
-      case Code::spent:
-      case Code::expired: return Setback{Next::retry, declined(describe(response.error()))};
-      case Code::connection_lost:
-        if (!window.connection) return std::nullopt;
-        window.connection->lost = true;
-        // A connection that has worked may just have been idle.
-        if (window.connection->worked) return Setback{Next::retry, response.error()};
-        return blame(window, Next::retry, response.error());
-      case Code::malformed:
-      case Code::unsupported:
-      case Code::over_limit:
-      case Code::fenced: return Setback{Next::http, declined(describe(response.error()))};
-      default: return std::nullopt;
-    }
-  }
-
-  Setback blame(Window& window, Next next, Error reason) {
-    if (!window.disturbed()) {
-      window.path.note_failure();
-      return {next, std::move(reason)};
-    }
-    // With a grant of its own, no neighbour can disturb the call again (CON-6).
-    job_.disturbed = true;
-    return {Next::retry, std::move(reason)};
-  }
-
-  Attempt take_refusal(const Window& window, Response& response) {
-    const Error error = response.error();
-    // This is how a server that ignores tokens refuses the guard, or a checksum of the empty body.
-    if (get_ || !protocol::is_guard_refusal(response.head)) return error;
-    const Error reason = declined("the server refused a PUT with a token: " + describe(error));
-    if (window.session) return Setback{Next::http_once, reason};
+  Attempt take_error(const Window& window, const Verdict& verdict, const Error& error) {
+    const bool refusal = verdict.next == Next::refused || verdict.next == Next::guard_refused;
+    if (refusal && is_passing(error)) return Setback{Next::later, error};
+    if (verdict.next == Next::refused) return error;
+    if (verdict.reason.empty()) return Setback{verdict.next, error};
+    const Error reason = declined(verdict.reason + ": " + describe(error));
+    if (verdict.next != Next::guard_refused || window.session) return Setback{verdict.next, reason};
     if (!config().fallback) return error;
     job_.rdma_ruled_out = reason;
     return Setback{Next::http, reason};
   }
 
-  Attempt take_decline(Window& window, Response& response, bool ignored) {
-    std::string reason = ignored ? "the server ignored the RDMA token" : "the server declined the RDMA token";
-    if (!response.head.successful()) return Setback{Next::http, declined(reason + ": " + describe(response.error()))};
-    if (ignored && (!get_ || response.body_length() != 0)) {
-      job_.context.proven = false;
-      if (!get_ && !config().fallback) reason += ", and may have stored an empty object";
-      job_.rdma_ruled_out = declined(reason);
-    }
-    if (!get_ || find_header(response.head.headers, protocol::kCountHeader).value_or("0") != "0") {
-      return Setback{Next::http, declined(reason)};
-    }
-    window.close();
+  Attempt take_in_band(Response& response, const std::string& reason) {
     auto carried = read_in_band(response, config().fallback ? piece_.buffer.size : 0);
     if (carried) {
-      if (carried->delivered.range.length > 0) job_.report.fallback_reason = reason;
+      if (carried->delivered.range.length > 0) note_fallback(reason);
       return std::move(*carried);
     }
     if (!config().fallback && !is_stop(carried.error())) return declined(reason);
@@ -216,19 +151,21 @@ class Carrier {
       if (get_) carried = TRY(read_in_band(response, piece_.buffer.size));
       return {};
     };
-    TRY(once ? job_.plain(request, take, 1) : job_.plain(request, take));
+    TRY(once ? job_.plain_once(request, take) : job_.plain(request, take, attempts_.retries));
     return carried;
   }
 
   Job& job_;
   const Piece& piece_;
   const bool get_;
+  Attempts attempts_;
 };
 
 }  // namespace
 
 Error does_not_fit(std::uint64_t capacity) {
-  return fail(ErrorKind::invalid_argument, "the bytes do not fit the buffer, which holds {}", capacity);
+  return {ErrorKind::invalid_argument, fmt::format("the bytes do not fit the buffer, which holds {}", capacity), 0,
+          kBufferTooSmall};
 }
 
 Result<Carried> carry(Job& job, const Piece& piece) {

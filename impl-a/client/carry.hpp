@@ -18,6 +18,7 @@ struct Carried {
   ResponseHead response;
   protocol::ContentRange delivered;
   bool by_rdma = false;
+  std::string checksum;  ///< Of a PUT's payload, in base64, if the client computed one.
 };
 
 /// Adds the bytes to the job's report. Whatever the result, no token can reach the buffer afterwards.

@@ -3,11 +3,12 @@
 #include <set>
 
 #include "client/queue.hpp"
-#include "client/workers.hpp"
 
 namespace objwire {
 
 using client::Job;
+
+constexpr unsigned kMostParallel = 64;
 
 struct Call::State {
   Signal cancel;
@@ -16,7 +17,8 @@ struct Call::State {
 };
 
 void Call::cancel() const { state_->cancel.raise(); }
-const Result<Report>& Call::wait() const { return state_->result.get(); }
+const Result<Report>& Call::wait() const& { return state_->result.get(); }
+Result<Report> Call::wait() const&& { return state_->result.get(); }
 
 class Client::Impl {
  public:
@@ -33,7 +35,7 @@ class Client::Impl {
     for (const auto& known : queues_) {
       if (const auto queue = known.lock()) queue->close();
     }
-    workers_.finish();
+    context.workers.finish();
     if (const auto credentials = context.config.credentials()) context.greeter.close(*credentials);
   }
 
@@ -52,7 +54,7 @@ class Client::Impl {
     if (active_.size() >= context.config.max_calls)
       return fail(ErrorKind::busy, "{} calls are running", active_.size());
     auto call = std::make_shared<Call::State>();
-    workers_.run(
+    context.workers.run(
         [this, call, work = std::move(work), options = std::move(options), completion = std::move(completion)] {
           Result<Report> result = run(work, options, &call->cancel);
           count_out(call);
@@ -83,13 +85,16 @@ class Client::Impl {
   bool closing_ = false;
   std::set<std::shared_ptr<Call::State>> active_;
   std::vector<std::weak_ptr<Queue::Impl>> queues_;
-  client::Workers workers_;
 };
 
 Result<Client> Client::create(ClientConfig config) {
   if (!config.credentials) return fail(ErrorKind::invalid_argument, "a client needs a provider of credentials");
   if (config.part_size == 0 || config.max_calls == 0 || config.timeout <= Duration::zero()) {
     return fail(ErrorKind::invalid_argument, "the part size, the time-out and the number of calls must be above 0");
+  }
+  if (config.max_attempts == 0 || config.parallel == 0 || config.parallel > kMostParallel) {
+    return fail(ErrorKind::invalid_argument, "expected at least one attempt, and 1 to {} requests in parallel",
+                kMostParallel);
   }
   auto remote = TRY(client::Remote::create(config));
   client::Paths paths = TRY(client::Paths::open(config.rdma));
@@ -127,6 +132,33 @@ Result<Call> Client::start_put(PutRequest request, Origin from, CallOptions opti
 
 Result<Call> Client::start_read_batch(BatchRequest request, Buffer to, CallOptions options, Completion completion) {
   auto work = [request = std::move(request), to](Job& job) { return client::read_batch(job, request, to); };
+  return impl_->start(std::move(work), std::move(options), std::move(completion));
+}
+
+Result<Report> Client::head(const GetRequest& request, const CallOptions& options) {
+  return impl_->run([&](Job& job) { return client::head(job, request); }, options, nullptr);
+}
+
+Result<Call> Client::start_head(GetRequest request, CallOptions options, Completion completion) {
+  auto work = [request = std::move(request)](Job& job) { return client::head(job, request); };
+  return impl_->start(std::move(work), std::move(options), std::move(completion));
+}
+
+Result<Report> Client::list(const ListRequest& request, const CallOptions& options) {
+  return impl_->run([&](Job& job) { return client::list(job, request); }, options, nullptr);
+}
+
+Result<Call> Client::start_list(ListRequest request, CallOptions options, Completion completion) {
+  auto work = [request = std::move(request)](Job& job) { return client::list(job, request); };
+  return impl_->start(std::move(work), std::move(options), std::move(completion));
+}
+
+Result<Report> Client::remove(const ObjectVersion& object, const CallOptions& options) {
+  return impl_->run([&](Job& job) { return client::remove(job, object); }, options, nullptr);
+}
+
+Result<Call> Client::start_remove(ObjectVersion object, CallOptions options, Completion completion) {
+  auto work = [object = std::move(object)](Job& job) { return client::remove(job, object); };
   return impl_->start(std::move(work), std::move(options), std::move(completion));
 }
 

@@ -8,15 +8,8 @@ namespace objwire::client {
 namespace {
 
 constexpr Duration kControlBound{5000};
-constexpr Duration kFirstPause{25};
 constexpr std::uint64_t kMaxStaged = 32 * kMiB;
-
-bool is_passing(const Error& error) {
-  const int status = error.status;
-  // CompleteMultipartUpload can give InternalError with status 200.
-  return error.kind == ErrorKind::network || error.code == "InternalError" || status == 500 || status == 502 ||
-         status == 503 || status == 504;
-}
+constexpr std::uint64_t kLeastPinnedPiece = 256 * kKiB;
 
 bool is_reserved(std::string_view name) {
   constexpr std::string_view kNames[] = {"authorization",
@@ -46,43 +39,53 @@ Job::Job(Context& shared, const CallOptions& options, const Signal* cancel)
   if (options.deadline) deadline = deadline.within(std::min(*options.deadline, kForEver));
 }
 
-Deadline Job::control_deadline() const { return deadline.within(std::min(context.config.timeout, kControlBound)); }
+Duration Job::control_time() const { return std::min(context.config.timeout, kControlBound); }
 
 std::shared_ptr<Session> Job::session(const Credentials& credentials) {
   if (hello_failed_ || context.paths.size() == 0) return nullptr;
-  const auto found = context.greeter.session(credentials, control_deadline());
+  const auto found = context.greeter.session(credentials, deadline.within(control_time()));
   hello_failed_ = !found;
   return found ? *found : nullptr;
 }
 
-Result<std::uint64_t> Job::piece_size(bool staged, std::uint64_t least) {
-  const std::uint64_t size = std::min(context.config.part_size, staged ? kMaxStaged : kMaxWindow);
+Result<Split> Job::split(std::uint64_t size, const Buffer* buffer, std::uint64_t least) {
+  Split split{std::min(context.config.part_size, buffer ? kMaxWindow : kMaxStaged), context.config.parallel};
   const Credentials credentials = TRY(context.config.credentials());
-  const auto current = session(credentials);
-  if (!current || current->welcome.limits.max_transfer_bytes < least) return size;
-  return std::min(size, current->welcome.limits.max_transfer_bytes);
+  if (const auto current = session(credentials); current && current->welcome.limits.max_transfer_bytes >= least) {
+    split.piece_size = std::min(split.piece_size, current->welcome.limits.max_transfer_bytes);
+  }
+  // A standing registration is pinned already, and a device's memory does not count against the limit.
+  if (standing || (buffer && buffer->kind)) return split;
+  // Half of the limit is left for the queues of the card, which count too, and for other calls.
+  const auto limit = context.pinning_limit(2 * std::min(size, split.piece_size * split.parallel));
+  const std::uint64_t pinned = std::max(limit.value_or(0) / 2, least);
+  if (!limit || pinned < kLeastPinnedPiece || pinned >= *limit) return split;
+  split.piece_size = std::min(split.piece_size, pinned);
+  split.parallel = std::min<std::size_t>(split.parallel, pinned / split.piece_size);
+  return split;
 }
 
 void Job::advance(std::uint64_t total) const {
   if (options_.progress) options_.progress(report.bytes(), total);
 }
 
-Result<void> Job::back_off(int attempt) const {
-  const Duration pause = kFirstPause * (1 << std::min(attempt, 4));
-  return deadline.sleep(pause + Duration(random_number() % pause.count()));
+Result<void> Job::plain_once(const Request& request, const Take& take) {
+  const Credentials credentials = TRY(context.config.credentials());
+  Response response = TRY(context.remote->send(request, credentials, deadline));
+  return response.head.successful() ? take(response) : response.error();
 }
 
-Result<void> Job::plain(const Request& request, const std::function<Result<void>(Response&)>& take, int attempts) {
-  const auto once = [&]() -> Result<void> {
-    const Credentials credentials = TRY(context.config.credentials());
-    Response response = TRY(context.remote->send(request, credentials, deadline));
-    return response.head.successful() ? take(response) : response.error();
-  };
-  for (int attempt = 1;; ++attempt) {
-    auto done = once();
-    if (done || attempt == attempts || !is_passing(done.error())) return done;
-    TRY(back_off(attempt));
+Result<void> Job::plain(const Request& request, const Take& take, Retries& retries) {
+  while (true) {
+    auto done = plain_once(request, take);
+    if (done || !is_passing(done.error()) || !retries.has_another()) return done;
+    TRY(retries.back_off(done.error()));
   }
+}
+
+Result<void> Job::plain(const Request& request, const Take& take) {
+  Retries retries(context.config, deadline);
+  return plain(request, take, retries);
 }
 
 Result<void> validate(const ObjectName& name, const Headers& headers) {

@@ -1,25 +1,30 @@
 // What all of a client's calls share, and what one call keeps.
 #pragma once
 
-#include "client/registry.hpp"
-#include "client/session.hpp"
+#include "base/workers.hpp"
+#include "client/greeter.hpp"
+#include "client/retries.hpp"
+#include "transfer/client/endpoint.hpp"
 
 namespace objwire::client {
 
-struct Context {
-  Context(ClientConfig settings, std::unique_ptr<Remote> endpoint, Paths devices)
-      : config(std::move(settings)), remote(std::move(endpoint)), paths(std::move(devices)) {}
+struct Context : Endpoint {
+  Context(ClientConfig settings, std::unique_ptr<Remote> server, Paths devices)
+      : Endpoint(std::move(devices)), config(std::move(settings)), remote(std::move(server)) {}
 
   const ClientConfig config;
   const std::unique_ptr<Remote> remote;
-  const Paths paths;
-  Registry registry;
   Greeter greeter{*remote, config.extensions};
-  /// Whether the endpoint has shown that it knows tokens (FALL-6).
-  std::atomic<bool> proven = false;
+  Workers workers;  ///< Last, since its threads use all of the above.
 };
 
-/// One call. Used by one thread.
+/// How a call is split.
+struct Split {
+  std::uint64_t piece_size = 0;
+  std::size_t parallel = 1;
+};
+
+/// One call, or one of its ranges or parts that run at once. Used by one thread.
 class Job {
  public:
   Job(Context& shared, const CallOptions& options, const Signal* cancel);
@@ -31,29 +36,36 @@ class Job {
   bool disturbed = false;
   /// Queues have RC connections of their own, since another call that gives up may close one.
   bool for_queue = false;
+  /// Which of the requests that run at once this is.
+  std::size_t lane = 0;
   Report report;
   /// Why the rest of the call is not to try RDMA.
   std::optional<Error> rdma_ruled_out;
 
   /// For Hello or Connect.
-  Deadline control_deadline() const;
+  Duration control_time() const;
   /// Null to go on with Core.
   std::shared_ptr<Session> session(const Credentials& credentials);
-  /// The size of ranges or parts. The server's limit lowers it, unless that is under `least`.
-  Result<std::uint64_t> piece_size(bool staged, std::uint64_t least);
+  /// For up to `size` bytes. The limits of the server and of pinned memory lower the pieces' size, but not below
+  /// `least`.
+  Result<Split> split(std::uint64_t size, const Buffer* buffer, std::uint64_t least);
   void advance(std::uint64_t total) const;
 
   /// Sends a request with no token, and passes a 2xx response to `take`. Passing failures are tried again.
-  Result<void> plain(const Request& request, const std::function<Result<void>(Response&)>& take, int attempts = 3);
-  Result<void> back_off(int attempt) const;
+  using Take = std::function<Result<void>(Response&)>;
+  Result<void> plain(const Request& request, const Take& take);
+  Result<void> plain(const Request& request, const Take& take, Retries& retries);
+  Result<void> plain_once(const Request& request, const Take& take);
+
+  template <typename... Args>
+  void log(fmt::format_string<Args...> format, Args&&... args) const {
+    if (context.config.log) context.config.log(fmt::format(format, std::forward<Args>(args)...));
+  }
 
  private:
   const CallOptions& options_;
   bool hello_failed_ = false;
 };
-
-/// The most that one token names: a little under 4 GiB, which is also other clients' limit.
-inline constexpr std::uint64_t kMaxWindow = 0xffff0000;
 
 /// Refuses a name that S3 has no place for, and headers that the client sets itself.
 Result<void> validate(const ObjectName& name, const Headers& headers);
@@ -61,5 +73,8 @@ Result<void> validate(const ObjectName& name, const Headers& headers);
 Result<Report> get(Job& job, const GetRequest& request, const Destination& to);
 Result<Report> put(Job& job, const PutRequest& request, const Origin& from);
 Result<Report> read_batch(Job& job, const BatchRequest& request, const Buffer& to);
+Result<Report> head(Job& job, const GetRequest& request);
+Result<Report> list(Job& job, const ListRequest& request);
+Result<Report> remove(Job& job, const ObjectVersion& object);
 
 }  // namespace objwire::client

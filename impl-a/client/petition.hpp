@@ -1,7 +1,7 @@
 // Sending a control request that carries a token, with retries and failover (spec/batch.md).
 #pragma once
 
-#include "client/window.hpp"
+#include "client/attempts.hpp"
 
 namespace objwire::client {
 

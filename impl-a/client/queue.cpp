@@ -144,7 +144,7 @@ Result<void> Queue::Impl::check() const {
   if (!closed_ && !kind) ending = detail::SharedAtomic(*layout.ending).load();
   switch (ending) {
     case detail::kOpen: return {};
-    case detail::kExpired: return Error{ErrorKind::rdma, "the queue's lifetime has passed", 0, "QueueExpired"};
+    case detail::kExpired: return Error{ErrorKind::rdma, "the queue's lifetime has passed", 0, kQueueExpired};
     case detail::kBadTail: return fail(ErrorKind::rdma, "the server found the queue's ring damaged");
     case detail::kClosed: return fail(ErrorKind::cancelled, "the queue is closed");
     case detail::kLate:
@@ -184,7 +184,7 @@ Queue::~Queue() {
 const std::vector<ObjectState>& Queue::objects() const { return impl_->objects; }
 std::chrono::milliseconds Queue::lifetime() const { return impl_->lifetime; }
 std::uint32_t Queue::rings() const { return impl_->layout.rings; }
-const detail::Layout& Queue::layout() const { return impl_->layout; }
+const detail::Layout& Queue::layout(detail::CurrentLayout /*version*/) const { return impl_->layout; }
 Result<void> Queue::check() const { return impl_->check(); }
 void Queue::close() { impl_->close(); }
 

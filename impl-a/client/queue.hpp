@@ -1,7 +1,7 @@
 // Opening and closing a queue, which is one of the protocol's for each of its rings.
 #pragma once
 
-#include "client/window.hpp"
+#include "client/attempts.hpp"
 #include "memory/pages.hpp"
 
 namespace objwire {

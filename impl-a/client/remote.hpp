@@ -1,6 +1,7 @@
 // Signed HTTP requests to the endpoint, on connections that are kept for reuse.
 #pragma once
 
+#include <map>
 #include <mutex>
 
 #include "http/connection.hpp"
@@ -20,13 +21,36 @@ struct Request {
   std::uint64_t work = 0;  ///< The bytes that the server may have to move, which lengthen the time-out.
 };
 
-class Remote;
+/// The connections to one host that are kept for reuse. Safe to use from many threads.
+class Host {
+ public:
+  Host(http::Endpoint endpoint, const http::TlsContext* tls, std::size_t most_idle)
+      : endpoint_(std::move(endpoint)), tls_(tls), most_idle_(most_idle) {}
+
+  const std::string& header() const { return endpoint_.host_header; }
+  Result<std::unique_ptr<http::Connection>> connection(const Deadline& deadline);
+  void keep(std::unique_ptr<http::Connection> connection);
+
+ private:
+  struct Idle {
+    std::unique_ptr<http::Connection> connection;
+    Clock::time_point since;
+  };
+
+  const http::Endpoint endpoint_;
+  const http::TlsContext* tls_;
+  const std::size_t most_idle_;
+  http::Connector connector_{endpoint_.address};
+  std::mutex mutex_;
+  std::vector<Idle> idle_;
+};
 
 /// A response whose body is still to be read.
 class Response {
  public:
-  Response(Remote& remote, std::unique_ptr<http::Connection> connection, ResponseHead received, Deadline deadline)
-      : head(std::move(received)), remote_(&remote), connection_(std::move(connection)), deadline_(deadline) {}
+  Response(std::shared_ptr<Host> host, std::unique_ptr<http::Connection> connection, ResponseHead received,
+           Deadline deadline)
+      : head(std::move(received)), host_(std::move(host)), connection_(std::move(connection)), deadline_(deadline) {}
   Response(Response&&) = default;
   ~Response();
 
@@ -41,7 +65,7 @@ class Response {
   Error error();
 
  private:
-  Remote* remote_;
+  std::shared_ptr<Host> host_;
   std::unique_ptr<http::Connection> connection_;
   Deadline deadline_;
 };
@@ -54,22 +78,17 @@ class Remote {
 
   /// One attempt.
   Result<Response> send(const Request& request, const Credentials& credentials, const Deadline& deadline);
-  void keep(std::unique_ptr<http::Connection> connection);
 
  private:
-  struct Idle {
-    std::unique_ptr<http::Connection> connection;
-    Clock::time_point since;
-  };
-
-  Result<std::unique_ptr<http::Connection>> connection(const Deadline& deadline);
+  /// With virtual hosts, it takes the bucket out of the target's path.
+  Result<std::shared_ptr<Host>> host_for(protocol::Target& target);
+  Result<Response> exchange(const Request& request, const Credentials& credentials, const Deadline& deadline);
 
   const ClientConfig config_;
   const http::Endpoint endpoint_;
-  http::Connector connector_{endpoint_.address};
   std::optional<http::TlsContext> tls_;
   std::mutex mutex_;
-  std::vector<Idle> idle_;
+  std::map<std::string, std::shared_ptr<Host>> hosts_;  ///< By bucket. The endpoint itself has none.
 };
 
 }  // namespace objwire::client

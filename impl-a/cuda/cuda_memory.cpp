@@ -17,6 +17,8 @@ namespace {
 
 // The driver's numbers for attributes of a pointer, attributes of a device, and their values.
 constexpr int kContext = 1, kMemoryType = 2, kSyncMemops = 6, kManaged = 8, kOrdinal = 9, kStart = 11, kSize = 12;
+constexpr int kMappingSize = 18, kMappingStart = 19;
+constexpr unsigned kContextSyncMemops = 0x80;
 constexpr int kFlushOptions = 117, kWriteOrdering = 118, kDmaBufSupported = 124;
 constexpr unsigned kDeviceMemory = 2, kNonBlocking = 1;
 constexpr int kDmaBufHandle = 1, kFlushByHost = 1, kCurrentContext = 0, kToOwner = 100;
@@ -33,6 +35,22 @@ struct Place {
     return driver.device_attribute(&value, which, device) == 0 ? value : 0;
   }
 };
+
+// A program that maps memory itself reserves a range of addresses first, and may leave gaps in it. Returns how many of
+// the bytes from `address` are mapped.
+std::uint64_t mapped_length(const Driver& driver, Address address, std::uint64_t size) {
+  std::uint64_t mapped = 0;
+  while (mapped < size) {
+    Address start = 0;
+    std::size_t length = 0;
+    const std::array attributes{kMappingStart, kMappingSize};
+    const std::array<void*, attributes.size()> values{&start, &length};
+    const Status asked = driver.pointer_attributes(values.size(), attributes.data(), values.data(), address + mapped);
+    if (asked != 0 || start + length <= address + mapped) break;
+    mapped = start + length - address;
+  }
+  return mapped;
+}
 
 Result<Place> locate(const void* pointer, std::uint64_t size) {
   if (!driver()) {
@@ -68,10 +86,22 @@ class CudaMemory final : public MemoryKind {
     const Place place = TRY(locate(address, size));
     const Entered entered(place.driver, place.context);
     TRY(entered.check());
-    // Or a cudaMemcpy that has returned may still be running when the card comes. Only cudaMalloc's memory takes it.
+    if (const std::uint64_t mapped = mapped_length(place.driver, place.address, size); mapped < size) {
+      return fail(ErrorKind::invalid_argument, "{} bytes at {} run past the end of their mapped memory, which has {}",
+                  size, address, mapped);
+    }
+    // Without this setting, a cudaMemcpy that has returned may still be running when the card comes.
     const unsigned on = 1;
-    place.driver.set_pointer_attribute(&on, kSyncMemops, place.address);
-    return {};
+    if (place.driver.set_pointer_attribute(&on, kSyncMemops, place.address) == 0) return {};
+    // Memory that the program has mapped itself does not take it, so the whole context has to.
+    unsigned flags = 0;
+    if (!place.driver.set_context_flags) {
+      return fail(ErrorKind::invalid_argument, "memory from cuMemMap needs a driver for CUDA 12.1 or later");
+    }
+    TRY(place.driver.check(place.driver.context_flags(&flags), "cannot read the CUDA context's flags"));
+    if ((flags & kContextSyncMemops) != 0) return {};
+    return place.driver.check(place.driver.set_context_flags(flags | kContextSyncMemops),
+                              "cannot make the CUDA context's copies synchronous");
   }
 
   Result<void> copy_to_host(const void* from, std::span<std::byte> to) const override {

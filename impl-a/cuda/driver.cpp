@@ -37,6 +37,8 @@ Result<Driver> load() {
   find(calls.allocate, "cuMemAlloc_v2");
   find(calls.free, "cuMemFree_v2");
   if (missing) return fail(ErrorKind::system, "the CUDA driver lacks {}: it must be for CUDA 12 or later", missing);
+  find(calls.context_flags, "cuCtxGetFlags");
+  find(calls.set_context_flags, "cuCtxSetFlags");
   TRY(calls.check(calls.init(0), "cannot start the CUDA driver"));
   return calls;
 }

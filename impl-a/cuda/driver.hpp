@@ -33,6 +33,9 @@ struct Driver {
   Status (*copy_out)(void* to, Address from, std::size_t size, Stream);
   Status (*allocate)(Address*, std::size_t size);
   Status (*free)(Address);
+  /// These two are null before CUDA 12.1.
+  Status (*context_flags)(unsigned* flags);
+  Status (*set_context_flags)(unsigned flags);
 
   /// "`action`: the driver's reason", unless the status is success.
   Result<void> check(Status status, std::string_view action) const;

@@ -39,6 +39,15 @@ Result<void> read(const Buffer& buffer, const std::function<Result<void>(Bytes)>
   return {};
 }
 
+Result<std::string> checksum(const Buffer& buffer, Checksum kind, const Deadline& deadline) {
+  Digest digest(kind);
+  TRY(read(buffer, [&](Bytes bytes) {
+    digest.update(bytes);
+    return deadline.check();
+  }));
+  return digest.finish();
+}
+
 Result<std::uint64_t> fill(const Buffer& buffer, const std::function<Result<std::size_t>(MutableBytes)>& produce) {
   const Pages staging = TRY(staging_for(buffer));
   std::uint64_t done = 0;

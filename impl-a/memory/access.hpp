@@ -4,7 +4,8 @@
 #include <functional>
 
 #include "base/bytes.hpp"
-#include "base/error.hpp"
+#include "base/deadline.hpp"
+#include "base/digest.hpp"
 #include "objwire/memory.hpp"
 
 namespace objwire::memory {
@@ -27,6 +28,9 @@ bool contains(const Buffer& outer, const Buffer& inner);
 
 /// Shows the buffer's bytes to `visit`, a piece at a time and in order.
 Result<void> read(const Buffer& buffer, const std::function<Result<void>(Bytes)>& visit);
+
+/// The buffer's raw checksum. It fails if the deadline passes.
+Result<std::string> checksum(const Buffer& buffer, Checksum kind, const Deadline& deadline);
 
 /// Fills the buffer from its start until it is full or `produce` yields no bytes. Returns the count.
 Result<std::uint64_t> fill(const Buffer& buffer, const std::function<Result<std::size_t>(MutableBytes)>& produce);

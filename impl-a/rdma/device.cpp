@@ -1,5 +1,6 @@
 #include "rdma/device.hpp"
 
+#include <fcntl.h>
 #include <infiniband/mlx5dv.h>
 
 #include <algorithm>
@@ -13,7 +14,11 @@ namespace {
 
 constexpr std::uint8_t kHopLimit = 64;
 
-int rank_of(const Gid& gid) { return gid.is_ipv4() ? 0 : gid.is_link_local() ? 2 : 1; }
+bool concerns_port(ibv_event_type event) {
+  constexpr ibv_event_type kEvents[] = {IBV_EVENT_PORT_ACTIVE, IBV_EVENT_PORT_ERR,          IBV_EVENT_LID_CHANGE,
+                                        IBV_EVENT_GID_CHANGE,  IBV_EVENT_CLIENT_REREGISTER, IBV_EVENT_DEVICE_FATAL};
+  return std::ranges::count(kEvents, event) > 0;
+}
 
 }  // namespace
 
@@ -52,50 +57,29 @@ Result<DevicePtr> Device::open(ibv_device* device, const RdmaConfig& config) {
   ibv_device_attr limits{};
   TRY(check(ibv_query_device(self->context(), &limits), "cannot query it"));
   self->read_depth_ = static_cast<std::uint8_t>(std::min({limits.max_qp_rd_atom, limits.max_qp_init_rd_atom, 16}));
-  ibv_port_attr port{};
-  TRY(check(ibv_query_port(self->context(), config.port, &port), "cannot query its port"));
-  self->mtu_ = 128U << port.active_mtu;
-  self->infiniband_ = port.link_layer != IBV_LINK_LAYER_ETHERNET;
-  self->find_sources(port);
-  if (self->sources_.empty()) return fail(ErrorKind::rdma, "its port has no usable GID");
+  TRY(check(fcntl(self->context()->async_fd, F_SETFL, O_NONBLOCK), "cannot watch its events"));
+  self->port_ = std::make_shared<Port>(TRY(Port::query(self->context(), config)));
+  if (self->port_->sources.empty()) return fail(ErrorKind::rdma, "its port has no usable GID");
   // Not every mlx5 card has DC, and only trying tells.
   self->has_dc_ = config.dc && mlx5dv_is_supported(device) && Target::open_dc(self);
   return self;
 }
 
-void Device::find_sources(const ibv_port_attr& port) {
-  std::vector<Source> roce_v1;
-  for (int index = 0; index < std::min(port.gid_tbl_len, 256); ++index) {
-    ibv_gid_entry entry{};
-    if (config_.gid_index.value_or(index) != index) continue;
-    if (ibv_query_gid_ex(context(), config_.port, index, &entry, 0) != 0) continue;
-    Source source{{infiniband_ ? port.lid : std::uint16_t{0}, Gid{}}, static_cast<std::uint8_t>(index)};
-    std::memcpy(source.address.gid->raw.data(), entry.gid.raw, sizeof(Gid));
-    if (*source.address.gid != Gid{}) (entry.gid_type == IBV_GID_TYPE_ROCE_V1 ? roce_v1 : sources_).push_back(source);
+PortPtr Device::port() const {
+  const std::lock_guard lock(mutex_);
+  for (ibv_async_event event{}; ibv_get_async_event(context(), &event) == 0; ibv_ack_async_event(&event)) {
+    stale_ = stale_ || concerns_port(event.event_type);
   }
-  if (sources_.empty()) sources_ = roce_v1;
-  std::ranges::sort(sources_, {},
-                    [](const Source& one) { return std::pair(rank_of(*one.address.gid), one.gid_index); });
+  if (stale_) {
+    auto current = Port::query(context(), config_);
+    stale_ = !current;
+    port_ = std::make_shared<Port>(current ? std::move(*current) : Port{});
+  }
+  return port_;
 }
 
-bool Device::is_up() const {
-  ibv_port_attr port{};
-  return ibv_query_port(context(), config_.port, &port) == 0 && port.state == IBV_PORT_ACTIVE;
-}
-
-std::optional<Source> Device::source_for(const PortAddress& remote) const {
-  if (!remote.gid) {
-    if (!infiniband_ || remote.lid == 0) return std::nullopt;
-    return Source{{source().address.lid}, source().gid_index};
-  }
-  if (infiniband_ && remote.lid == 0) return std::nullopt;
-  const auto closeness = [&](const Source& one) {
-    const Gid& gid = *one.address.gid;
-    return std::tuple(gid.is_ipv4() == remote.gid->is_ipv4(), gid.is_link_local() == remote.gid->is_link_local(),
-                      gid.common_prefix(*remote.gid));
-  };
-  const Source& best = *std::ranges::max_element(sources_, {}, closeness);
-  return std::get<0>(closeness(best)) ? std::optional(best) : std::nullopt;
+int Device::next_completion_vector() const {
+  return static_cast<int>(completion_queues_++ % std::max(1, context()->num_comp_vectors));
 }
 
 ibv_ah_attr Device::route(const Source& from, const PortAddress& to) const {

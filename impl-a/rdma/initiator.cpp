@@ -27,32 +27,33 @@ Result<std::unique_ptr<Initiator>> Initiator::create(DevicePtr device, std::uint
   self->depth_ = depth;
   self->channel_ = TRY(own(ibv_create_comp_channel(context), "cannot create a completion channel"));
   TRY(check(fcntl(self->channel_->fd, F_SETFL, O_NONBLOCK), "cannot configure a completion channel"));
-  self->completions_ = TRY(own(ibv_create_cq(context, static_cast<int>(depth), nullptr, self->channel_.get(), 0),
+  self->completions_ = TRY(own(ibv_create_cq(context, static_cast<int>(depth), nullptr, self->channel_.get(),
+                                             self->device_->next_completion_vector()),
                                "cannot create a completion queue"));
   return self;
 }
 
 Result<std::unique_ptr<Initiator>> Initiator::open_dc(DevicePtr device) {
   auto self = TRY(create(std::move(device), kDcDepth));
-  self->pair_ = TRY(create_dc_initiator(*self->device_, self->completions_.get(), kDcDepth));
+  self->port_ = self->device_->port();
+  self->pair_ = TRY(create_dc_initiator(*self->device_, *self->port_, self->completions_.get(), kDcDepth));
   return self;
 }
 
-Result<std::unique_ptr<Initiator>> Initiator::open_rc(DevicePtr device, const Source& from, const RcEndpoint& peer) {
+Result<std::unique_ptr<Initiator>> Initiator::open_rc(DevicePtr device) {
   auto self = TRY(create(std::move(device), kRcDepth));
   self->pair_ = TRY(create_rc(*self->device_, self->completions_.get(), kRcDepth, 0));
   self->number_ = self->pair_->qp_num;
-  TRY(connect_rc(*self->device_, self->pair_.get(), from, peer));
   return self;
 }
 
-Result<void> Initiator::aim(const Source& from, const DcAddress& to) {
-  if (!aimed_ || aimed_->port != to.port) {
-    ibv_ah_attr route = device_->route(from, to.port);
-    handle_ = TRY(own(ibv_create_ah(device_->domain(), &route), "cannot find a route to the client"));
-  }
-  aimed_ = to;
-  return {};
+Result<void> Initiator::connect(const Source& from, const RcEndpoint& peer) {
+  return connect_rc(*device_, pair_.get(), from, peer);
+}
+
+void Initiator::aim(std::shared_ptr<ibv_ah> handle, std::uint32_t dctn) {
+  handle_ = std::move(handle);
+  dctn_ = dctn;
 }
 
 int Initiator::post_dc(const Operation& operation) {
@@ -64,7 +65,7 @@ int Initiator::post_dc(const Operation& operation) {
   verb(pair, operation.rkey, operation.remote_address);
   ibv_wr_set_sge(pair, operation.local_key, address_of(operation.local),
                  static_cast<std::uint32_t>(operation.local.size()));
-  mlx5dv_wr_set_dc_addr(mlx5dv_qp_ex_from_ibv_qp_ex(pair), handle_.get(), aimed_->dctn, device_->config().dc_key);
+  mlx5dv_wr_set_dc_addr(mlx5dv_qp_ex_from_ibv_qp_ex(pair), handle_.get(), dctn_, device_->config().dc_key);
   return ibv_wr_complete(pair);
 }
 
@@ -83,7 +84,7 @@ Result<Initiator::Ticket> Initiator::post(const Operation& operation, Duration p
   Lock lock(mutex_);
   while (pair_ && in_flight_.size() >= depth_) TRY(wait(lock, succeeded_ + 1, patience));
   if (pair_) {
-    const auto posted = check(aimed_ ? post_dc(operation) : post_rc(operation), "cannot post an operation");
+    const auto posted = check(handle_ ? post_dc(operation) : post_rc(operation), "cannot post an operation");
     if (!posted) close_locked(posted.error().message);
   }
   if (!pair_) return Error{ErrorKind::rdma, failure_};

@@ -27,13 +27,17 @@ class Initiator {
 
   /// Needs aim() before each transfer.
   static Result<std::unique_ptr<Initiator>> open_dc(DevicePtr device);
-  /// `peer` has the agreed PSN, MTU and read depth.
-  static Result<std::unique_ptr<Initiator>> open_rc(DevicePtr device, const Source& from, const RcEndpoint& peer);
+  /// Needs connect() before use.
+  static Result<std::unique_ptr<Initiator>> open_rc(DevicePtr device);
 
   const DevicePtr& device() const { return device_; }
   std::uint32_t number() const { return number_; }
   /// For a DC initiator that has one user and nothing in flight.
-  Result<void> aim(const Source& from, const DcAddress& to);
+  void aim(std::shared_ptr<ibv_ah> handle, std::uint32_t dctn);
+  /// Whether a DC initiator still fits its port, whose address or MTU can change.
+  bool suits(const Port& port) const { return port_->same_link_settings(port); }
+  /// `peer` has the agreed PSN, MTU and read depth. On RoCE it fails, after a second, if nobody has that address.
+  Result<void> connect(const Source& from, const RcEndpoint& peer);
 
   Result<Ticket> post(const Operation& operation, Duration patience);
   /// When it returns, the card has finished with the operation's local memory. If the queue pair completes nothing
@@ -55,13 +59,14 @@ class Initiator {
   void close_locked(std::string reason);
 
   DevicePtr device_;
+  PortPtr port_;
   Handle<ibv_comp_channel> channel_;
   Handle<ibv_cq> completions_;
-  Handle<ibv_ah> handle_;
-  Handle<ibv_qp> pair_;  ///< Null once closed.
+  std::shared_ptr<ibv_ah> handle_;  ///< Null over RC.
+  Handle<ibv_qp> pair_;             ///< Null once closed.
   std::uint32_t number_ = 0;
   std::uint32_t depth_ = 0;
-  std::optional<DcAddress> aimed_;
+  std::uint32_t dctn_ = 0;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

@@ -14,8 +14,10 @@ constexpr std::uint8_t kRetries = 6;  // Soft-RoCE takes 7 to mean for ever.
 ibv_mtu to_verbs(std::uint32_t mtu) { return static_cast<ibv_mtu>(std::countr_zero(mtu) - 7); }
 
 Result<void> to_init(const Device& device, ibv_qp* pair, std::optional<unsigned> access) {
-  ibv_qp_attr attributes{
-      .qp_state = IBV_QPS_INIT, .qp_access_flags = access.value_or(0), .port_num = device.config().port};
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT,
+                         .qp_access_flags = access.value_or(0),
+                         .pkey_index = device.config().pkey_index,
+                         .port_num = device.config().port};
   const int mask = IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | (access ? IBV_QP_ACCESS_FLAGS : 0);
   return check(ibv_modify_qp(pair, &attributes, mask), "cannot move a queue pair to INIT");
 }
@@ -32,8 +34,9 @@ Result<void> to_rtr(ibv_qp* pair, const ibv_ah_attr& route, const RcEndpoint& pe
                "cannot move a queue pair to RTR");
 }
 
-Result<void> dc_to_rtr(const Device& device, ibv_qp* pair, int more_mask) {
-  return to_rtr(pair, device.route(device.source(), device.source().address), {.mtu = device.mtu()}, more_mask);
+Result<void> dc_to_rtr(const Device& device, const Port& port, ibv_qp* pair, int more_mask) {
+  if (port.sources.empty()) return fail(ErrorKind::rdma, "{} has no address", device.name());
+  return to_rtr(pair, device.route(port.source(), port.source().address), {.mtu = port.mtu}, more_mask);
 }
 
 Result<void> to_rts(ibv_qp* pair, std::uint32_t psn, std::uint8_t read_depth) {
@@ -61,22 +64,28 @@ Result<Handle<ibv_qp>> create_dc(const Device& device, ibv_cq* completions, ibv_
 
 }  // namespace
 
-Result<Handle<ibv_qp>> create_dc_target(const Device& device, ibv_cq* completions, ibv_srq* receives) {
+Result<Handle<ibv_qp>> create_dc_target(const Device& device, const Port& port, ibv_cq* completions,
+                                        ibv_srq* receives) {
   auto pair = TRY(create_dc(device, completions, {.srq = receives}, MLX5DV_DCTYPE_DCT));
   TRY(to_init(device, pair.get(), kRemoteAccess));
-  TRY(dc_to_rtr(device, pair.get(), IBV_QP_MIN_RNR_TIMER));
+  TRY(dc_to_rtr(device, port, pair.get(), IBV_QP_MIN_RNR_TIMER));
   return pair;
 }
 
-Result<Handle<ibv_qp>> create_dc_initiator(const Device& device, ibv_cq* completions, std::uint32_t depth) {
+Result<Handle<ibv_qp>> create_dc_initiator(const Device& device, const Port& port, ibv_cq* completions,
+                                           std::uint32_t depth) {
   const ibv_qp_init_attr_ex attributes{.cap = {.max_send_wr = depth, .max_send_sge = 1},
                                        .comp_mask = IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
                                        .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ};
   auto pair = TRY(create_dc(device, completions, attributes, MLX5DV_DCTYPE_DCI));
   TRY(to_init(device, pair.get(), std::nullopt));
-  TRY(dc_to_rtr(device, pair.get(), 0));
-  TRY(to_rts(pair.get(), 0, device.read_depth()));
-  return pair;
+  TRY(dc_to_rtr(device, port, pair.get(), 0));
+  // A DC initiator's limit on READs can be lower than the device's, and older libraries cannot ask for it.
+  for (std::uint8_t reads = device.read_depth();; reads /= 2) {
+    const auto ready = to_rts(pair.get(), 0, reads);
+    if (ready) return pair;
+    if (reads <= 1) return ready.error();
+  }
 }
 
 Result<Handle<ibv_qp>> create_rc(const Device& device, ibv_cq* completions, std::uint32_t depth, unsigned access) {

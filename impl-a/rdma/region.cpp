@@ -21,14 +21,17 @@ Result<std::uint64_t> fresh_address(std::uintptr_t pointer, std::uint64_t size) 
 
 Result<LocalRegion> LocalRegion::create(DevicePtr device, Bytes bytes, bool writable) {
   auto* start = const_cast<std::byte*>(bytes.data());
-  auto region = TRY(own(ibv_reg_mr_iova2(device->domain(), start, bytes.size(), reinterpret_cast<std::uintptr_t>(start),
-                                         writable ? IBV_ACCESS_LOCAL_WRITE : 0),
-                        "cannot register memory"));
-  return LocalRegion(std::move(device), std::move(region));
+  const int access = IBV_ACCESS_RELAXED_ORDERING | (writable ? IBV_ACCESS_LOCAL_WRITE : 0);
+  ibv_mr* region =
+      ibv_reg_mr_iova2(device->domain(), start, bytes.size(), reinterpret_cast<std::uintptr_t>(start), access);
+  if (!region) return os_error(errno == ENOMEM ? ErrorKind::busy : ErrorKind::rdma, "cannot register memory", errno);
+  return LocalRegion(std::move(device), Handle<ibv_mr>(region));
 }
 
-Result<std::shared_ptr<Grant>> Grant::create(DevicePtr device, const Buffer& buffer, Direction direction) {
-  return create(std::move(device), buffer, direction == Direction::get ? kWritable : IBV_ACCESS_REMOTE_READ);
+Result<std::shared_ptr<Grant>> Grant::create(DevicePtr device, const Buffer& buffer, Direction direction,
+                                             Ordering ordering) {
+  const int rights = direction == Direction::get ? kWritable : IBV_ACCESS_REMOTE_READ;
+  return create(std::move(device), buffer, rights | (ordering == Ordering::relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0));
 }
 
 Result<std::shared_ptr<Grant>> Grant::create_both_ways(DevicePtr device, const Buffer& buffer) {

@@ -16,6 +16,8 @@ class Target {
   ~Target() { close(); }
 
   std::uint32_t number() const { return number_; }
+  /// The port as it was when the target was made. It has an address.
+  const Port& port() const { return *port_; }
   Result<void> connect(const RcEndpoint& peer);
   /// Ends all access through this target. Any thread may call it, at any time after connect().
   void close();
@@ -26,6 +28,7 @@ class Target {
   void adopt(Handle<ibv_qp> pair);
 
   DevicePtr device_;
+  PortPtr port_;
   Handle<ibv_cq> completions_;
   Handle<ibv_srq> receives_;
   std::mutex closing_;

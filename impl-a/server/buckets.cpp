@@ -50,7 +50,7 @@ Result<void> create_bucket(Exchange& exchange) {
   }
   if (auto created = exchange.storage().create_bucket(bucket); !created) {
     // S3 lets an owner create a bucket again in this one region.
-    const bool again = created.error().code == "BucketAlreadyOwnedByYou";
+    const bool again = created.error().cause() == ErrorCause::bucket_exists;
     if (!again || exchange.service.config.region != "us-east-1") return created;
   }
   set_header(exchange.reply, "location", '/' + bucket);

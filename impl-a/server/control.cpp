@@ -36,11 +36,13 @@ Result<Control> answer(Exchange& exchange, const Hello& hello) {
 Result<Control> answer(Exchange& exchange, const Connect& connect) {
   Service& service = exchange.service;
   const auto session = TRY(session_for(exchange, service.config.extensions.rc, connect.session));
-  if (const auto allowed = exchange.authorize(connect.client.port); !allowed) {
+  if (const auto allowed = exchange.requester().authorize(connect.client.port); !allowed) {
     return typed_error(Code::unreachable, allowed.error().message);
   }
-  const std::lock_guard lock(service.connecting);
-  if (service.sessions.sweep() >= kMaxConnectionsInAll) {
+  // No lock is held while the client's address is looked up (RC-10), so a connection is counted before it exists.
+  const std::size_t pending = ++service.connecting;
+  const std::unique_ptr<Service, void (*)(Service*)> counted(&service, [](Service* own) { --own->connecting; });
+  if (service.sessions.sweep() + pending > kMaxConnectionsInAll) {
     return typed_error(Code::busy, "The server has too many connections.");
   }
   const auto opened = TRY(service.fabric->connect(connect.client));

@@ -11,16 +11,17 @@ Result<void> delete_entry(Exchange& exchange, const protocol::Xml& entry) {
   const ObjectName name{exchange.name.bucket, entry.field("Key")};
   TRY(protocol::check_key(name.key));
   TRY(exchange.authorize("DeleteObject", name));
-  if (const std::string version = entry.field("VersionId"); !version.empty()) TRY(check_version(version));
+  const std::string version = entry.field("VersionId");
+  if (!version.empty()) TRY(exchange.check_version(version));
   if (!(entry.field("ETag") + entry.field("Size") + entry.field("LastModifiedTime")).empty()) return conditional();
-  return exchange.storage().remove(name);
+  return TRY(exchange.storage_for("DeleteObject", version))->remove(name);
 }
 
 }  // namespace
 
 Result<void> delete_object(Exchange& exchange) {
   if (exchange.header("if-match")) return conditional();
-  TRY(check_version(exchange.target.parameter("versionId")));
+  TRY(exchange.check_version(exchange.target.parameter("versionId")));
   TRY(exchange.storage().remove(exchange.name));
   return exchange.respond(204);
 }

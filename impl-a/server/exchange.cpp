@@ -24,7 +24,8 @@ Error visible_error(const Error& error) {
   // A storage's error with any other status would pass for a success, or would not be HTTP.
   const bool is_failure = error.status >= 300 && error.status < 600;
   if (error.kind == ErrorKind::s3 && is_failure) return error;
-  if (error.code == kDiskFull) return s3_error(507, kDiskFull, "The server's disk is full. Nothing was changed.");
+  if (error.cause() == ErrorCause::disk_full)
+    return s3_error(507, kDiskFull, "The server's disk is full. Nothing was changed.");
   if (error.kind == ErrorKind::cancelled) return s3_error(503, "ServiceUnavailable", "The server is stopping.");
   return s3_error(500, "InternalError", "The server failed. Its log has the reason.");
 }
@@ -55,13 +56,22 @@ Result<void> Exchange::authorize(const std::string& operation, const ObjectName&
   return s3_error(403, "AccessDenied", "This account may not do {} there.", operation);
 }
 
-Result<void> Exchange::authorize(const PortAddress& address) const {
-  const auto covers = [&](const std::string& text) {
-    const auto subnet = Subnet::parse(text);
-    return subnet && address.gid && subnet->contains(*address.gid);
-  };
-  if (account.allowed_addresses.empty() || std::ranges::any_of(account.allowed_addresses, covers)) return {};
-  return s3_error(403, "AccessDenied", "This account may not name that RDMA address.");
+Result<std::shared_ptr<Storage>> Exchange::storage_for(const std::string& operation,
+                                                       const std::string& version_id) const {
+  const RequestContext context{claim.access_key,
+                               operation,
+                               record.request_id,
+                               version_id,
+                               request.headers,
+                               service.config.timeout,
+                               [aborting = &service.aborting] { return aborting->raised(); }};
+  const auto own = TRY(service.config.storage->for_request(context));
+  return own ? own : service.config.storage;
+}
+
+Result<void> Exchange::check_version(const std::optional<std::string>& version) const {
+  if (version.value_or("null") == "null" || service.config.storage->features().versions) return {};
+  return s3_error(404, "NoSuchVersion", "This server keeps only the current version.");
 }
 
 Result<void> Exchange::read_raw_body(const protocol::ByteSink& sink) {
@@ -164,14 +174,8 @@ void Exchange::respond(const Error& error) {
   if (visible.status != 304) {
     std::erase_if(reply, [](const auto& one) { return one.first != protocol::kInstanceHeader; });
   }
-  if (protocol::is_decline(visible)) {
-    set_header(reply, protocol::kReplyHeader, "501");
-    record.decline = visible.code;
-  }
-  const protocol::Code code = protocol::code_of(visible);
-  if (code != protocol::Code::other && protocol::is_ow1(header(protocol::kTokenHeader).value_or(""))) {
-    set_header(reply, protocol::kErrorHeader, std::string(protocol::name_of(code)));
-  }
+  add_error_headers(visible, request.headers, reply);
+  if (protocol::is_decline(visible)) record.decline = visible.code;
   const std::string document = protocol::error_document(visible, record.request_id);
   std::ignore = respond(visible.status, document, visible.status == 304 ? nullptr : "application/xml");
 }

@@ -6,6 +6,7 @@
 #include "protocol/checksums.hpp"
 #include "protocol/xml.hpp"
 #include "server/service.hpp"
+#include "transfer/server/transfer.hpp"
 
 namespace objwire::server {
 
@@ -27,16 +28,27 @@ class Exchange {
   RequestRecord record;
   std::function<void()> on_authenticated;
 
-  Storage& storage() const { return *service.config.storage; }
+  /// The store as this request sees it. It is set by the time that an operation on objects or buckets runs.
+  std::shared_ptr<Storage> view;
+
+  Storage& storage() const { return *view; }
+  /// Tells the store about this request.
+  Result<std::shared_ptr<Storage>> storage_for(const std::string& operation, const std::string& version_id) const;
+  /// Fails with 404 for a version other than the current one, unless the store keeps versions.
+  Result<void> check_version(const std::optional<std::string>& version) const;
+  Requester requester() const { return {claim.access_key, account.allowed_addresses}; }
+  /// The request's transfer, or null if it has no token.
+  Result<std::unique_ptr<Transfer>> admit(Direction direction) {
+    return Transfer::admit(service, requester(), request.headers, direction, reply);
+  }
   std::optional<std::string> header(std::string_view key) const { return find_header(request.headers, key); }
   /// A numeric query parameter, cut down to `limit`, or `absent`. Fails with 400.
   Result<std::uint64_t> number(const char* parameter, std::uint64_t absent, std::uint64_t limit) const;
   bool has_body() const { return connection_.body_length() != 0; }
   /// Fails with 411 unless the head says where the body ends.
   Result<void> expect_framed_body();
-  /// Both fail with 403.
+  /// Fails with 403.
   Result<void> authorize(const std::string& operation, const ObjectName& object) const;
-  Result<void> authorize(const PortAddress& address) const;
 
   /// Passes on the decoded body, of at most `limit` bytes. Adds the signed hash and any trailers to `check` as claims.
   Result<void> read_body(std::uint64_t limit, protocol::PayloadCheck& check, const protocol::ByteSink& sink);

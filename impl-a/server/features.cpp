@@ -71,7 +71,9 @@ std::string subresource_of(const Exchange& exchange) {
 }
 
 Result<void> check_features(const Exchange& exchange) {
+  const bool customer_keys = exchange.service.config.storage->features().customer_keys;
   for (const auto& [name, value] : exchange.request.headers) {
+    if (customer_keys && name.starts_with("x-amz-server-side-encryption-customer-")) continue;
     if (is_lacking(name, value)) return not_implemented(fmt::format("that value of the header {}", name));
   }
   for (const auto& [key, value] : exchange.target.query) {

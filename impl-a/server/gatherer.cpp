@@ -11,12 +11,14 @@ namespace {
 
 static_assert(kMaxReadLength <= Staging::kSlotSize);
 
-Result<std::unique_ptr<ObjectReader>> open(const Exchange& exchange, const ObjectVersion& object) {
+Result<std::unique_ptr<ObjectReader>> open(const Exchange& exchange, const ObjectVersion& object,
+                                           std::shared_ptr<Storage>& view) {
   TRY(protocol::check_bucket_name(object.name.bucket));
   TRY(protocol::check_key(object.name.key));
   TRY(exchange.authorize("GetObject", object.name));
-  auto reader = TRY(exchange.storage().open(object.name));
-  if (!object.version_id.empty()) TRY(check_version(object.version_id));
+  view = TRY(exchange.storage_for("GetObject", object.version_id));
+  auto reader = TRY(view->open(object.name));
+  if (!object.version_id.empty()) TRY(exchange.check_version(object.version_id));
   if (!object.if_match.empty()) TRY(protocol::check_read_conditions({{"if-match", object.if_match}}, reader->info()));
   const std::size_t size = reader->info().etag.size();
   if (size == 0 || size > protocol::kMaxEtag)
@@ -43,14 +45,15 @@ void copy_all(Bytes object, std::span<Fetch> fetches) {
 
 Gatherer::Gatherer(Exchange& exchange, const std::vector<ObjectVersion>& objects) : loans_(exchange.service.loans) {
   for (const ObjectVersion& object : objects) {
-    auto reader = open(exchange, object);
+    std::shared_ptr<Storage> view;
+    auto reader = open(exchange, object, view);
     if (reader) {
       states_.push_back({200, (*reader)->info().size, (*reader)->info().etag});
     } else {
       states_.push_back({visible_error(reader.error()).status});
       exchange.record.error = describe(reader.error());
     }
-    sources_.push_back({object.name, reader ? std::move(*reader) : nullptr});
+    sources_.push_back({object.name, view, reader ? std::move(*reader) : nullptr});
   }
   exchange.record.name = objects.front().name;
 }

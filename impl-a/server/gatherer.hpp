@@ -1,7 +1,7 @@
 // Moving small reads from storage to a window, for a batch or a queue.
 #pragma once
 
-#include "server/access.hpp"
+#include "server/exchange.hpp"
 
 namespace objwire::server {
 
@@ -20,6 +20,7 @@ class Gatherer {
  private:
   struct Source {
     ObjectName name;
+    std::shared_ptr<Storage> view;
     std::unique_ptr<ObjectReader> reader;
     std::vector<Fetch> fetches;  ///< Into the current slot, in the order of their reads.
     std::size_t posted = 0;

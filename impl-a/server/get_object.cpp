@@ -5,7 +5,7 @@
 #include "protocol/conditions.hpp"
 #include "protocol/range.hpp"
 #include "server/operations.hpp"
-#include "server/transfer.hpp"
+#include "transfer/server/transfer.hpp"
 
 namespace objwire::server {
 namespace {
@@ -59,25 +59,15 @@ Result<void> add_metadata(Exchange& exchange, const ObjectInfo& info, bool whole
   return {};
 }
 
-// A Core decline of a GET goes in band. A typed one does not.
-bool goes_in_band(const Error& error) {
-  return protocol::is_decline(error) && protocol::code_of(error) == protocol::Code::other;
-}
-
 }  // namespace
 
-Result<void> check_version(const std::optional<std::string>& version) {
-  if (version.value_or("null") == "null") return {};
-  return s3_error(404, "NoSuchVersion", "This server keeps only the current version.");
-}
-
 Result<void> get_object(Exchange& exchange) {
-  auto transfer = exchange.request.method == "GET" ? Transfer::admit(exchange, Direction::get) : nullptr;
+  auto transfer = exchange.request.method == "GET" ? exchange.admit(Direction::get) : nullptr;
   if (!transfer && !goes_in_band(transfer.error())) return transfer.error();
 
   const auto reader = TRY(exchange.storage().open(exchange.name));
   const ObjectInfo& info = reader->info();
-  TRY(check_version(exchange.target.parameter("versionId")));
+  TRY(exchange.check_version(exchange.target.parameter("versionId")));
   if (!is_valid_header("etag", info.etag)) return fail(ErrorKind::system, "the object's ETag is not a header's value");
   set_header(exchange.reply, "etag", info.etag);
   set_header(exchange.reply, "last-modified", format_time(info.modified, TimeFormat::http));
@@ -89,10 +79,13 @@ Result<void> get_object(Exchange& exchange) {
   if (status == 206) set_header(exchange.reply, "content-range", protocol::ContentRange{range, info.size}.to_string());
   if (transfer && !*transfer) return exchange.respond(status, *reader, range);
 
-  const auto sent = transfer ? (*transfer)->send(*reader, range) : transfer.error();
+  const auto sent = transfer ? (*transfer)->send(exchange.name, *reader, range, status) : transfer.error();
   if (!sent && !goes_in_band(sent.error())) return sent;
-  set_header(exchange.reply, protocol::kReplyHeader, std::to_string(sent ? status : 501));
-  if (sent) return exchange.respond(status);
+  if (sent) {
+    exchange.record.rdma_bytes = range.length;
+    return exchange.respond(status);
+  }
+  add_error_headers(sent.error(), exchange.request.headers, exchange.reply);
   exchange.record.decline = sent.error().code;
   return exchange.respond(status, *reader, range);
 }

@@ -17,7 +17,7 @@ void Metrics::count(const RequestRecord& record) {
   if (!record.decline.empty()) ++declines_[record.decline];
 }
 
-std::string Metrics::to_string() const {
+std::string Metrics::to_string(std::uint64_t loan_refusals) const {
   std::string requests = "# TYPE objwire_requests_total counter\n";
   std::string bytes = "# TYPE objwire_payload_bytes_total counter\n";
   std::string latency = "# TYPE objwire_request_seconds histogram\n";
@@ -42,7 +42,9 @@ std::string Metrics::to_string() const {
   for (const auto& [reason, count] : declines_) {
     declines += fmt::format("objwire_declines_total{{reason=\"{}\"}} {}\n", reason, count);
   }
-  return requests + bytes + latency + declines;
+  const std::string refusals =
+      fmt::format("# TYPE objwire_loan_refusals_total counter\nobjwire_loan_refusals_total {}\n", loan_refusals);
+  return requests + bytes + latency + declines + refusals;
 }
 
 }  // namespace objwire::server

@@ -13,7 +13,7 @@ namespace objwire::server {
 class Metrics {
  public:
   void count(const RequestRecord& record);
-  std::string to_string() const;
+  std::string to_string(std::uint64_t loan_refusals) const;
 
  private:
   static constexpr std::array kBounds = {0.0001, 0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0};

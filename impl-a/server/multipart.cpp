@@ -162,7 +162,8 @@ Result<void> complete_upload(Exchange& exchange) {
   const std::string id = *exchange.target.parameter("uploadId");
   auto info = complete(exchange, id);
   // A client that lost the first answer asks again. By then the upload has gone, or a crash has left some of it.
-  if (!info && (info.error().status == 404 || info.error().status == 412 || info.error().code == "InvalidPart")) {
+  if (!info &&
+      (info.error().status == 404 || info.error().status == 412 || info.error().cause() == ErrorCause::invalid_part)) {
     if (auto earlier = completed_before(exchange, id)) {
       info = std::move(*earlier);
       std::ignore = exchange.storage().abort_upload(exchange.name, id);

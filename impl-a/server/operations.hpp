@@ -39,7 +39,5 @@ Result<Headers> metadata_in(const Exchange& exchange);
 protocol::Xml account_element(const char* name, const Exchange& exchange);
 /// From ?partNumber=. Fails with 400.
 Result<std::uint32_t> part_number_in(const Exchange& exchange);
-/// Fails with 404 unless it is absent or "null": the store keeps one version.
-Result<void> check_version(const std::optional<std::string>& version);
 
 }  // namespace objwire::server

@@ -4,22 +4,12 @@
 #include "base/text.hpp"
 #include "protocol/conditions.hpp"
 #include "server/operations.hpp"
-#include "server/transfer.hpp"
+#include "transfer/server/transfer.hpp"
 
 namespace objwire::server {
 namespace {
 
 constexpr std::size_t kMaxMetadata = 8 * kKiB;
-
-// Applies the guard's rules (OWT-11, OWT-12) and takes the request's checksums.
-Result<void> claim_checksums(Exchange& exchange, const Transfer* transfer, protocol::PayloadCheck& check) {
-  if (transfer && transfer->token().ticket) {
-    std::erase(exchange.request.headers, Headers::value_type("content-md5", protocol::kGuard));
-    const std::string& md5 = transfer->token().ticket->content_md5;
-    if (!md5.empty()) TRY(check.claim(Checksum::md5, md5));
-  }
-  return check.claim_all(exchange.request.headers);
-}
 
 bool has_checksum(const Exchange& exchange) {
   return std::ranges::any_of(kChecksums, [&](Checksum kind) {
@@ -39,24 +29,16 @@ std::string etag_for(const std::map<Checksum, std::string>& digests) {
 Result<void> store(Exchange& exchange, Transfer* transfer, ObjectWriter& writer, ObjectInfo info,
                    std::optional<Checksum> also, const Precondition& precondition) {
   protocol::PayloadCheck check;
-  TRY(claim_checksums(exchange, transfer, check));
   if (also) check.compute(*also);
   const auto append = [&](Bytes bytes) {
     info.size += bytes.size();
     return writer.append(bytes);
   };
   if (transfer) {
-    if (exchange.has_body()) return protocol::decline("A PUT with a token has no body.");
-    const std::string& hash = exchange.claim.payload_hash;
-    if (hash != protocol::kUnsignedPayload && hash != sha256_hex("")) {
-      return s3_error(400, "XAmzContentSHA256Mismatch", "With a token, sign UNSIGNED-PAYLOAD or the empty body.");
-    }
-    const auto take = [&](Bytes bytes) {
-      check.update(bytes);
-      return append(bytes);
-    };
-    TRY(transfer->receive(take));
+    TRY(transfer->receive(exchange.request.headers, exchange.has_body(), check, append));
+    exchange.record.rdma_bytes = info.size;
   } else {
+    TRY(check.claim_all(exchange.request.headers));
     TRY(exchange.expect_framed_body());
     // Stock clients compare the ETag with their MD5. RDMA clients do not, and MD5 would cap their speed.
     check.compute(Checksum::md5);
@@ -114,7 +96,7 @@ Result<std::uint32_t> part_number_in(const Exchange& exchange) {
 }
 
 Result<void> put_object(Exchange& exchange) {
-  const auto transfer = TRY(Transfer::admit(exchange, Direction::put));
+  const auto transfer = TRY(exchange.admit(Direction::put));
   if (exchange.target.parameter("partNumber")) return s3_error(400, "InvalidArgument", "A part needs an uploadId.");
   const Headers metadata = TRY(metadata_in(exchange));
   const auto writer = TRY(exchange.storage().create(exchange.name));
@@ -126,7 +108,7 @@ Result<void> put_object(Exchange& exchange) {
 }
 
 Result<void> upload_part(Exchange& exchange) {
-  const auto transfer = TRY(Transfer::admit(exchange, Direction::put));
+  const auto transfer = TRY(exchange.admit(Direction::put));
   const std::uint32_t number = TRY(part_number_in(exchange));
   const UploadInfo upload = TRY(exchange.storage().find_upload(exchange.name, *exchange.target.parameter("uploadId")));
   const auto writer = TRY(exchange.storage().create_part(exchange.name, upload.id, number));

@@ -1,6 +1,6 @@
 #include "server/queues.hpp"
 
-#include "server/sessions.hpp"
+#include "transfer/server/sessions.hpp"
 
 namespace objwire::server {
 namespace {
@@ -39,20 +39,9 @@ Result<std::unique_ptr<Queues::Place>> Queues::reserve(const std::string& sessio
 }
 
 Result<void> Queues::start(std::unique_ptr<Place> place, std::function<void(Place&)> serve) {
-  sweep();
-  // These outlive the lock, which a place takes when it is destroyed.
-  const std::shared_ptr<Place> shared = std::move(place);
-  const std::lock_guard lock(mutex_);
-  const auto self = running_.emplace(running_.end());
   try {
-    *self = std::jthread([this, self, shared, serve = std::move(serve)] {
-      serve(*shared);
-      const std::lock_guard ending(mutex_);
-      finished_.splice(finished_.end(), running_, self);
-      ended_.notify_all();
-    });
+    workers_.run([shared = std::shared_ptr(std::move(place)), serve = std::move(serve)] { serve(*shared); });
   } catch (const std::system_error& error) {
-    running_.erase(self);
     return typed_error(Code::busy, error.what());
   }
   return {};
@@ -69,19 +58,6 @@ void Queues::close(const std::string& session, std::uint64_t sequence) {
   const auto initiator = state->initiator.lock();
   lock.unlock();
   if (initiator) initiator->close("a queue did not stop when it was closed");
-}
-
-void Queues::sweep() {
-  Threads ended;
-  const std::lock_guard lock(mutex_);
-  ended.swap(finished_);
-}
-
-void Queues::join() {
-  std::unique_lock lock(mutex_);
-  ended_.wait(lock, [&] { return running_.empty(); });
-  lock.unlock();
-  sweep();
 }
 
 }  // namespace objwire::server

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <functional>
-#include <list>
 #include <map>
-#include <thread>
 
+#include "base/workers.hpp"
 #include "rdma/initiator.hpp"
 
 namespace objwire::server {
@@ -50,20 +49,14 @@ class Queues {
   Result<void> start(std::unique_ptr<Place> place, std::function<void(Place&)> serve);
   /// When it returns, within 5 seconds, nothing more is posted for that queue (QUE-10).
   void close(const std::string& session, std::uint64_t sequence);
-  /// Joins the threads that have ended.
-  void sweep();
   /// Waits for every thread. They end when the server drains.
-  void join();
+  void join() { workers_.finish(); }
 
  private:
-  using Threads = std::list<std::jthread>;
-
   const std::size_t limit_;
   std::mutex mutex_;
-  std::condition_variable ended_;
   std::map<Name, std::shared_ptr<State>> open_;
-  Threads running_;
-  Threads finished_;
+  Workers workers_;
 };
 
 }  // namespace objwire::server

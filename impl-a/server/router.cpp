@@ -41,7 +41,11 @@ constexpr Route kRoutes[] = {
 
 Result<void> authenticate(Exchange& exchange) {
   exchange.claim = TRY(protocol::parse_claim(exchange.request, exchange.target));
-  auto account = exchange.service.config.find_account(exchange.claim.access_key);
+  const ServerConfig& config = exchange.service.config;
+  const std::string& access_key = exchange.claim.access_key;
+  const std::string& token = exchange.claim.session_token;
+  auto account = config.find_session_account && !token.empty() ? config.find_session_account(access_key, token)
+                                                               : config.find_account(access_key);
   if (!account) return s3_error(403, "InvalidAccessKeyId", "The access key is not known.");
   TRY(protocol::verify(exchange.claim, exchange.request, exchange.target, account->credentials, wall_time()));
   exchange.account = std::move(*account);
@@ -88,7 +92,8 @@ Result<void> route(Exchange& exchange) {
   exchange.target = TRY(protocol::Target::parse(exchange.request.target));
   if (config.metrics && method == "GET" && exchange.target.path == "/.objwire/metrics") {
     exchange.record.operation = "Metrics";
-    return exchange.respond(200, exchange.service.metrics.to_string(), "text/plain; version=0.0.4");
+    return exchange.respond(200, exchange.service.metrics.to_string(exchange.service.loans.refusals()),
+                            "text/plain; version=0.0.4");
   }
   TRY(authenticate(exchange));
   if (config.extensions.hello && method == "POST" && exchange.target.path == protocol::kControlPath) {
@@ -106,6 +111,7 @@ Result<void> route(Exchange& exchange) {
   TRY(check_features(exchange));
   if (found.body_limit != kPayload) TRY(read_small_body(exchange, found.body_limit, found.run == delete_objects));
   if (method != "GET" && method != "HEAD") exchange.service.loans.forget(exchange.name);
+  exchange.view = TRY(exchange.storage_for(found.operation, exchange.target.parameter("versionId").value_or("")));
   return found.run(exchange);
 }
 

@@ -1,8 +1,8 @@
 // Connections and their threads.
 #include <deque>
-#include <list>
 #include <thread>
 
+#include "base/workers.hpp"
 #include "http/socket.hpp"
 #include "http/tls.hpp"
 #include "protocol/offer.hpp"
@@ -69,10 +69,8 @@ class Server::Impl {
     service.draining.raise();
     if (acceptor_.joinable()) acceptor_.join();
     if (expirer_.joinable()) expirer_.join();
-    std::unique_lock lock(mutex_);
-    if (!ended_.wait_for(lock, service.config.timeout, [&] { return running_.empty(); })) service.aborting.raise();
-    ended_.wait(lock, [&] { return running_.empty(); });
-    finished_.clear();
+    if (!connections_.finish_within(service.config.timeout)) service.aborting.raise();
+    connections_.finish();
     service.queues.join();
     service.loans.expire(Duration::zero());
   }
@@ -81,8 +79,10 @@ class Server::Impl {
   const std::string url;
 
  private:
-  using Threads = std::list<std::jthread>;
-
+  struct Admitted {
+    server::ConnectionSlots::Lease slot;
+    http::Listener::Accepted accepted;
+  };
   struct Refused {
     http::Connection connection;
     Clock::time_point until;
@@ -105,7 +105,6 @@ class Server::Impl {
       }
       if (Clock::now() < next_sweep) continue;
       service.sessions.sweep();
-      service.queues.sweep();
       service.loans.expire(kSweepInterval);
       next_sweep = Clock::now() + kSweepInterval;
     }
@@ -113,12 +112,11 @@ class Server::Impl {
   }
 
   void admit(http::Listener::Accepted accepted, server::ConnectionSlots::Lease slot) {
-    const std::lock_guard lock(mutex_);
-    const auto self = running_.emplace(running_.end());
+    const auto client = std::make_shared<Admitted>(Admitted{std::move(slot), std::move(accepted)});
     try {
-      *self = std::jthread(&Impl::run, this, self, std::move(accepted), std::move(slot));
-    } catch (const std::system_error&) {
-      running_.erase(self);
+      connections_.run([this, client] { run(std::move(client->accepted), *client->slot); });
+    } catch (const std::system_error& error) {
+      if (service.config.log) service.config.log(fmt::format("a connection got no thread: {}", error.what()));
     }
   }
 
@@ -132,29 +130,18 @@ class Server::Impl {
     service.report(exchange.record);
   }
 
-  void run(Threads::iterator self, http::Listener::Accepted client, server::ConnectionSlots::Lease slot) {
+  void run(http::Listener::Accepted client, ConnectionSlot& slot) {
     auto stream = tls_ ? tls_->wrap(std::move(client.stream)) : std::move(client.stream);
-    if (stream) {
-      http::Connection connection(slot->watch(std::move(*stream)));
-      const std::string peer = client.peer.to_string();
-      while (serve_request(service, connection, *slot, peer)) continue;
-    }
-    slot.reset();
-    // Each thread joins the one that ended before it, after letting go of the lock.
-    Threads earlier;
-    const std::lock_guard lock(mutex_);
-    earlier.swap(finished_);
-    finished_.splice(finished_.end(), running_, self);
-    ended_.notify_all();
+    if (!stream) return;
+    http::Connection connection(slot.watch(std::move(*stream)));
+    const std::string peer = client.peer.to_string();
+    while (serve_request(service, connection, slot, peer)) continue;
   }
 
   std::optional<http::TlsContext> tls_;
   server::ConnectionSlots slots_{service.config.max_connections};
   std::mutex stop_mutex_;
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  Threads running_;
-  Threads finished_;
+  Workers connections_;
   std::deque<Refused> refused_;  ///< The accepting thread's own.
   std::thread expirer_;
   std::thread acceptor_;

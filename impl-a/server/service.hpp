@@ -2,30 +2,26 @@
 #pragma once
 
 #include "objwire/server.hpp"
-#include "server/fabric.hpp"
-#include "server/loans.hpp"
 #include "server/metrics.hpp"
 #include "server/queues.hpp"
-#include "server/sessions.hpp"
+#include "transfer/server/engine.hpp"
 
 namespace objwire::server {
 
-struct Service {
-  ServerConfig config;  ///< Its extensions are those on offer.
-  std::unique_ptr<Fabric> fabric;
-  Loans loans{config.loan_cache};
-  Sessions sessions;
+struct Service : Engine {
+  Service(ServerConfig settings, std::unique_ptr<Fabric> devices)
+      : Engine(std::move(devices), settings.extensions, settings.loan_cache, settings.log),
+        config(std::move(settings)) {}
+
+  const ServerConfig config;  ///< Its extensions are those on offer.
   Metrics metrics;
-  Signal draining;        ///< Take no more requests.
-  Signal aborting;        ///< End the running ones.
-  std::mutex connecting;  ///< Held from counting the RC connections to adding one.
-  std::mutex opening;     ///< Held from spending a queue's number to giving it a place, so that CloseQueue finds it.
+  Signal draining;                          ///< Take no more requests.
+  std::atomic<std::size_t> connecting = 0;  ///< RC connections that are being made.
+  std::mutex opening;  ///< Held from spending a queue's number to giving it a place, so that CloseQueue finds it.
   Queues queues{fabric->transfers()};  ///< Last, since their threads use all of the above.
 
-  void report(const RequestRecord& record) {
-    metrics.count(record);
-    if (config.observe) config.observe(record);
-  }
+  /// Counts a record, and shows it to the embedding program.
+  void report(const RequestRecord& record);
 
   /// For one step of a request.
   Deadline deadline() const { return {Clock::now() + config.timeout, config.timeout, &aborting}; }

@@ -12,22 +12,16 @@ Result<std::unique_ptr<Access>> admit(Exchange& exchange, const std::string& ses
   if (!protocol::is_ow1(text)) return typed_error(Code::malformed, "The token is not an ow1 token.");
   protocol::Token token = TRY(protocol::parse_ow1_token(text));
   if (token.ticket->session != session) return typed_error(Code::malformed, "The token is of another session.");
-  auto access = Access::admit(exchange, std::move(token), Direction::get);
+  auto access = Access::admit(exchange.service, exchange.requester(), std::move(token), Direction::get, exchange.reply);
   if (!access && access.error().status == 403) return typed_error(Code::unreachable, access.error().message);
   return access;
-}
-
-Result<void> acquire(Access& access) {
-  const auto ready = access.acquire();
-  if (ready) return {};
-  return typed_error(ready.error().code == "RDMANoRoute" ? Code::unreachable : Code::busy, ready.error().message);
 }
 
 }  // namespace
 
 Result<protocol::BatchDone> read_batch(Exchange& exchange, const protocol::ReadBatch& batch) {
   const auto access = TRY(admit(exchange, batch.session, batch.token));
-  TRY(acquire(*access));
+  TRY(access->acquire(Access::For::control_request));
   Gatherer gatherer(exchange, batch.objects);
   protocol::BatchDone done{gatherer.states(), std::vector<ReadStatus>(batch.reads.size())};
   const auto posted = gatherer.deliver(*access, batch.reads, done.statuses);
@@ -43,7 +37,7 @@ Result<protocol::QueueOpened> open_queue(Exchange& exchange, const protocol::Ope
   auto access = TRY(admit(exchange, open.session, open.token));
   auto place = TRY(service.queues.reserve(open.session, access->token().ticket->sequence));
   lock.unlock();
-  TRY(acquire(*access));
+  TRY(access->acquire(Access::For::control_request));
   Gatherer gatherer(exchange, open.objects);
   const Duration lifetime = std::min(Duration(open.lifetime_ms), service.config.queue_lifetime);
   const protocol::QueueOpened opened{gatherer.states(), static_cast<std::uint32_t>(lifetime.count())};

@@ -112,7 +112,7 @@ Result<void> Directory::join_parts(const ObjectName& name, const Parts& stored, 
   if (!TRY(stored.can_move(parts))) return copy();
   if (disk_.has_room_for(info.size)) {
     auto copied = copy();
-    if (copied || copied.error().code != kDiskFull) return copied;
+    if (copied || copied.error().cause() != ErrorCause::disk_full) return copied;
   }
   TRY(stored.move(parts, info));
   return publish_object(name, stored.joined_path(), precondition);

@@ -12,7 +12,7 @@ add_library(a-fuzz-main OBJECT fuzz/libfuzzer.cpp)
 target_link_libraries(a-fuzz-main PUBLIC a-parsers)
 if(OBJWIRE_FUZZ)
   foreach(name text-token ow1-token control reply range target signature date aws-chunked xml http-request
-               http-response encodings addresses record adapter profile)
+               http-response encodings addresses record adapter profile list-page)
     add_executable(fuzz-a-${name})
     target_link_libraries(fuzz-a-${name} PRIVATE a-fuzz-main)
     target_link_options(fuzz-a-${name} PRIVATE -fsanitize=fuzzer)

@@ -37,8 +37,11 @@ int report_failure(const char* call) noexcept {
 
 }  // namespace objwire::nic
 
-/// The log call of a provider. Ours, and the generated stubs, use it only to name an unsupported call.
-extern "C" void __verbs_log(verbs_context* /*context*/, std::uint32_t /*level*/, const char* format, ...) {
+/// The log call of a provider. Ours, and the generated stubs, use it only to name an unsupported call, and give no
+/// context. Another vendor's library, which a program may have loaded beside ours, gives one with its debugging
+/// messages.
+extern "C" void __verbs_log(verbs_context* context, std::uint32_t /*level*/, const char* format, ...) {
+  if (context) return;
   char call[128];
   std::va_list arguments;
   va_start(arguments, format);

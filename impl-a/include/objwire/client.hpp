@@ -1,7 +1,8 @@
 // An S3 client that moves payloads by RDMA where it can.
 //
 // Threads: any thread may call a Client, many at once. get() and put() run on the caller's thread; the start_ forms
-// run each call on a thread of its own, which also runs its callbacks. Callbacks must not throw.
+// run each call on a thread of its own, which also runs its callbacks. Callbacks must not throw. The
+// callbacks in ClientConfig can be called from other threads too.
 //
 // Buffers: a call owns its buffer until it ends. Then, whatever the result, no late packet can reach it. After a failed
 // GET its contents are unspecified.
@@ -18,7 +19,7 @@
 namespace objwire {
 
 struct ClientConfig {
-  std::string endpoint;  ///< Such as "http://127.0.0.1:9000". Addressing is path-style.
+  std::string endpoint;  ///< Such as "http://127.0.0.1:9000".
   std::string region = "us-east-1";
   /// Asked before every request, from many threads at once.
   std::function<Result<Credentials>()> credentials;
@@ -38,6 +39,16 @@ struct ClientConfig {
   std::chrono::milliseconds timeout = std::chrono::seconds(30);
   /// Starting a call beyond this many fails as `busy`.
   std::size_t max_calls = 256;
+
+  /// How often a request is tried when it fails in a way that may pass. 1 means that it is not tried again.
+  unsigned max_attempts = 5;
+  /// How many ranges or parts of one call are in flight at once, from 1 to 64. They are spread over the devices. With
+  /// a Sink or a Source, the client holds that many pieces.
+  unsigned parallel = 1;
+  /// Names the bucket in the host, as in https://BUCKET.s3.example.com/KEY, and not in the path.
+  bool virtual_host = false;
+  /// Gets a line for each request, retry, change of route and fallback. No line holds a secret or a token.
+  LogHook log;
 };
 
 struct GetRequest {
@@ -46,12 +57,32 @@ struct GetRequest {
   std::uint32_t part_number = 0;  ///< Instead of a range; 0 for none.
   std::string version_id;
   Headers headers;  ///< Such as if-match.
+  /// Fails a GET of a whole object unless the bytes match the checksum that the server has stored. It reads the whole
+  /// buffer, and may need HEAD requests. Report::verified says whether there was a checksum to compare with.
+  bool verify = false;
 };
 
 struct PutRequest {
   ObjectName name;
   Headers headers;  ///< Such as content-type, x-amz-meta-* and if-none-match.
   Checksum checksum = Checksum::crc32c;
+  /// The whole payload's checksum of that kind, in base64, if the caller has it. The client then does not read the
+  /// payload, which spares a GPU's buffer a copy. For an upload in parts, it has to be one of the CRCs.
+  std::string checksum_value;
+};
+
+struct ListRequest {
+  std::string bucket;
+  std::string prefix;
+  std::string delimiter;
+  std::string continuation;  ///< From the page before.
+  unsigned limit = 1000;
+};
+
+struct ListPage {
+  std::vector<ObjectInfo> objects;  ///< Each with its key, size, ETag and time.
+  std::vector<std::string> common_prefixes;
+  std::string continuation;  ///< Empty on the last page.
 };
 
 struct BatchRequest {
@@ -67,6 +98,8 @@ using Sink = std::function<Result<void>(std::span<const std::byte> piece)>;
 struct Source {
   std::uint64_t size = 0;
   std::function<Result<void>(std::uint64_t offset, std::span<std::byte> to)> read;
+  /// In place of both, for a stream whose size is not known: gives the next bytes and their count, or 0 at its end.
+  std::function<Result<std::size_t>(std::span<std::byte> to)> read_next;
 };
 
 using Destination = std::variant<Buffer, Sink>;
@@ -83,6 +116,8 @@ struct Report {
   std::string fallback_reason;       ///< For a person: why any bytes went over HTTP.
   std::vector<ObjectState> objects;  ///< Of a batch.
   std::vector<ReadStatus> statuses;  ///< Of a batch: one for each read.
+  bool verified = false;             ///< Whether a GET's bytes were compared with a stored checksum.
+  ListPage page;                     ///< Of a listing.
 
   std::uint64_t bytes() const { return rdma_bytes + http_bytes; }
 };
@@ -90,7 +125,7 @@ struct Report {
 struct CallOptions {
   /// For the whole call. Making the buffer safe and aborting an upload can each take a second more.
   std::optional<std::chrono::milliseconds> deadline;
-  /// After each range or part.
+  /// After each range or part. `total` is 0 for a stream whose size is not known.
   std::function<void(std::uint64_t done, std::uint64_t total)> progress;
 };
 
@@ -100,7 +135,9 @@ class Call {
   /// Asks the call to stop, and returns at once. The call still ends by itself, perhaps with success.
   void cancel() const;
   /// Returns when the call has ended, and its completion callback has returned.
-  const Result<Report>& wait() const;
+  const Result<Report>& wait() const&;
+  /// A temporary gives a copy, since its result may not outlive it.
+  Result<Report> wait() const&&;
 
  private:
   friend class Client;
@@ -126,11 +163,21 @@ class Client {
   /// Many small reads, 2,048 to a request; or, as a fallback, a ranged GET each. It succeeds if each got a status.
   Result<Report> read_batch(const BatchRequest& request, const Buffer& to, const CallOptions& options = {});
 
+  /// Reports the object's size, ETag and headers. The request has no range and no part number.
+  Result<Report> head(const GetRequest& request, const CallOptions& options = {});
+  /// Reports one page.
+  Result<Report> list(const ListRequest& request, const CallOptions& options = {});
+  /// Deletes an object, or a version of it. It succeeds if there is no such key.
+  Result<Report> remove(const ObjectVersion& object, const CallOptions& options = {});
+
   /// If one of these fails, `completion` is not called.
   Result<Call> start_get(GetRequest request, Destination to, CallOptions options = {}, Completion completion = nullptr);
   Result<Call> start_put(PutRequest request, Origin from, CallOptions options = {}, Completion completion = nullptr);
   Result<Call> start_read_batch(BatchRequest request, Buffer to, CallOptions options = {},
                                 Completion completion = nullptr);
+  Result<Call> start_head(GetRequest request, CallOptions options = {}, Completion completion = nullptr);
+  Result<Call> start_list(ListRequest request, CallOptions options = {}, Completion completion = nullptr);
+  Result<Call> start_remove(ObjectVersion object, CallOptions options = {}, Completion completion = nullptr);
 
   /// `memory` has options.memory_size() bytes, on the device whose kernels are to read. Without it, the queue takes
   /// host memory of its own. There is no fallback: it fails as `declined` if the server has no queue to give.

@@ -13,7 +13,7 @@ class DeviceQueue {
  public:
   /// The queue was opened in the memory of the device that runs the kernels. If it is in host memory, every read is
   /// `invalid`.
-  explicit DeviceQueue(const Queue& queue) : queue_(queue.layout()) {}
+  explicit DeviceQueue(const Queue& queue) : queue_(queue.layout(detail::CurrentLayout{})) {}
 
   /// Reads 1 byte to 1 MiB, and waits for it. `destination` may be in global, shared or local memory. Any threads of a
   /// warp may call it. Those that do so together publish their entries as one, and those that want the same block share

@@ -64,7 +64,7 @@ class Queue {
   friend class Client;
   friend class DeviceQueue;
   explicit Queue(std::shared_ptr<Impl> impl);
-  const detail::Layout& layout() const;
+  const detail::Layout& layout(detail::CurrentLayout version) const;
   std::shared_ptr<Impl> impl_;
 };
 

@@ -21,11 +21,34 @@ enum class ErrorKind {
   system,    ///< A local file or other resource failed.
 };
 
+/// The causes that a program is likely to act on. Later releases may add more.
+enum class ErrorCause {
+  other,
+  no_such_bucket,
+  no_such_key,  ///< Also a missing version, and any 404 to a HEAD, which has no body to say more.
+  no_such_upload,
+  access_denied,
+  not_modified,
+  precondition_failed,
+  invalid_range,
+  invalid_part,
+  bucket_exists,
+  throttled,    ///< The server asks for fewer requests.
+  unavailable,  ///< The server or the connection failed in a way that may pass.
+  checksum_mismatch,
+  buffer_too_small,
+  disk_full,
+  queue_expired,
+};
+
 struct Error {
   ErrorKind kind = ErrorKind::system;
   std::string message;
   int status = 0;    ///< For ErrorKind::s3, the HTTP status.
   std::string code;  ///< For ErrorKind::s3, a code such as "NoSuchKey". Others have one where a call says so.
+
+  /// What the kind, the status and the code mean together.
+  ErrorCause cause() const;
 };
 
 /// A value, or the reason why there is none. Taking the one that is absent throws.

@@ -65,6 +65,12 @@ struct ServerConfig {
   std::chrono::milliseconds timeout = std::chrono::seconds(30);
   /// A multipart upload that gets no new part for this long is aborted. Zero means never.
   std::chrono::seconds upload_expiry{0};
+
+  /// Takes the place of `find_account` for a request that has a session token.
+  std::function<std::optional<Account>(const std::string& access_key, const std::string& session_token)>
+      find_session_account;
+  /// Gets a line for each problem that belongs to no request, such as pages that cannot be registered.
+  LogHook log;
 };
 
 class Server {

@@ -24,16 +24,6 @@ struct BucketInfo {
   std::chrono::sys_seconds created;
 };
 
-/// An object, or a part of an upload.
-struct ObjectInfo {
-  std::string key;
-  std::uint64_t size = 0;
-  std::string etag;  ///< With its quotes.
-  std::chrono::sys_seconds modified;
-  Headers headers;                        ///< Content type, user metadata and checksums.
-  std::vector<std::uint64_t> part_sizes;  ///< Empty unless it came from a multipart upload.
-};
-
 struct PartInfo {
   std::uint32_t number = 0;
   ObjectInfo info;
@@ -106,9 +96,33 @@ class ObjectWriter {
   virtual Result<void> commit(const ObjectInfo& info, const Precondition& precondition) = 0;
 };
 
+/// The request on whose behalf a store is used. It has been authenticated and authorised.
+struct RequestContext {
+  std::string access_key;
+  std::string operation;   ///< Such as "GetObject".
+  std::string request_id;  ///< As in the response's x-amz-request-id.
+  std::string version_id;  ///< Empty for the current version.
+  Headers headers;         ///< All of the request's, including a customer's encryption key.
+  /// How long one call of the store may take before the client is likely to have given up.
+  std::chrono::milliseconds timeout{};
+  /// Whether the server is ending its requests, so that a slow call should fail now. Call it only inside such a call.
+  std::function<bool()> cancelled;
+};
+
+/// What a store does with a RequestContext. The server refuses the requests that need something else.
+struct StorageFeatures {
+  bool versions = false;       ///< It opens and removes the version that `version_id` names.
+  bool customer_keys = false;  ///< It obeys the x-amz-server-side-encryption-customer-* headers.
+};
+
 class Storage {
  public:
   virtual ~Storage() = default;
+
+  /// The store as one request is to see it, or null for this store itself. The server keeps the result for as long as
+  /// any reader or writer from it. Each object of a batch or a queue counts as a request.
+  virtual Result<std::shared_ptr<Storage>> for_request(const RequestContext& /*context*/) { return nullptr; }
+  virtual StorageFeatures features() const { return {}; }
 
   virtual Result<void> create_bucket(const std::string& bucket) = 0;
   virtual Result<void> find_bucket(const std::string& bucket) = 0;

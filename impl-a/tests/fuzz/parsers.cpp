@@ -4,11 +4,12 @@
 
 #include "base/text.hpp"
 #include "cli/json.hpp"
-#include "cli/profile.hpp"
 #include "http/address.hpp"
 #include "http/connection.hpp"
+#include "profile/profile.hpp"
 #include "protocol/aws_chunked.hpp"
 #include "protocol/control.hpp"
+#include "protocol/listing.hpp"
 #include "protocol/outcome.hpp"
 #include "protocol/token.hpp"
 #include "protocol/xml.hpp"
@@ -157,9 +158,16 @@ bool adapter(std::string_view input) {
 }
 
 bool profile(std::string_view input) {
-  const auto settings = cli::parse_section(input, "default");
-  for (const auto& [name, value] : settings) holds(value.find('\n') == value.npos && input.find(value) != input.npos);
-  return !settings.empty();
+  const auto settings = parse_section(std::string(input), "default");
+  if (!settings) return false;
+  for (const auto& [name, value] : *settings) holds(value.find('\n') == value.npos && input.find(value) != input.npos);
+  return !settings->empty();
+}
+
+bool list_page(std::string_view input) {
+  const auto page = protocol::parse_list_page(input);
+  if (page) holds(page->objects.size() + page->common_prefixes.size() <= input.size());
+  return static_cast<bool>(page);
 }
 
 std::vector<std::string> control_seeds(const std::string& session, const PortAddress& port) {
@@ -221,6 +229,10 @@ std::vector<ParserEntry> make_parsers() {
         R"("buffer":{"offset":1,"length":2},"range":{"length":1},"headers":[{"name":"a","value":"b"}]}})",
         R"({"id":3,"read_batch":{"objects":[{"bucket":"b","key":"k"}],"reads":[{"offset":1,"length":2,"at":3}]}})"}},
       {"profile", profile, {"[other]\nregion = a\n[default]\n# note\naws_access_key_id = id\n"}},
+      {"list-page", list_page, {"<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>true</IsTruncated>"
+ "<NextContinuationToken>t</NextContinuationToken><Contents><Key>a%20b</Key><Size>1</Size>"
+ "<LastModified>2013-05-24T00:00:00.000Z</LastModified></Contents>"
+ "<CommonPrefixes><Prefix>c/</Prefix></CommonPrefixes></ListBucketResult>"}},
   };
 }
 

@@ -1,5 +1,5 @@
 // The bounds on sessions and queue pairs, and the end of those whose client has vanished.
-#include "server/sessions.hpp"
+#include "transfer/server/sessions.hpp"
 
 #include "base/digest.hpp"
 #include "cli/process.hpp"

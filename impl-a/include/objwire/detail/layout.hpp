@@ -62,6 +62,13 @@ struct Layout {
   bool on_device;
 };
 
+/// A program's kernels have this folder's layout compiled into them. The version is part of the name of the function
+/// that hands them a queue, so a program and a library that disagree do not link. Raise it with any change here.
+template <int kVersion>
+struct LayoutVersion {};
+using CurrentLayout = LayoutVersion<1>;
+static_assert(sizeof(Layout) == 96 && sizeof(Entry) == 32 && sizeof(CacheLine) == 24, "raise the layout's version");
+
 /// Keeps a ring's next ticket, which every reader changes, in a cache line of its own.
 inline constexpr Word kTicketWords = 16;
 
