@@ -108,7 +108,7 @@ Result<std::unique_ptr<Stream>> connect_to_any(const std::vector<tcp::endpoint>&
     TRY(deadline.check());
     if (failures == endpoints.size()) return Error{ErrorKind::network, failure.message()};
     if (attempts.size() < endpoints.size() && (failures == attempts.size() || Clock::now() >= next_start)) {
-      const tcp::endpoint endpoint = endpoints[attempts.size()];
+      const tcp::endpoint& endpoint = endpoints[attempts.size()];
       tcp::socket& attempt = attempts.emplace_back(loop);
       attempt.async_connect(endpoint, [&, endpoint](ErrorCode code) {
         if (!code) connected.assign(endpoint.protocol(), attempt.release());
