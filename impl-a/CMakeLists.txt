@@ -61,6 +61,17 @@ add_library(objwire-cuda INTERFACE)
 target_link_libraries(objwire-cuda INTERFACE a-api "$<LINK_ONLY:a-cuda>")
 add_library(objwire::cuda ALIAS objwire-cuda)
 
+# libobjwire.so exports the C interface alone.
+objwire_layer(a-c c USES a-client a-cuda a-profile)
+add_library(objwire-shared SHARED $<TARGET_OBJECTS:a-c>)
+target_link_libraries(objwire-shared PUBLIC a-api PRIVATE a-client a-cuda a-profile)
+target_link_options(objwire-shared PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map"
+                    $<$<NOT:$<BOOL:${OBJWIRE_SANITIZE}>>:LINKER:--no-undefined>)
+set_target_properties(objwire-shared PROPERTIES OUTPUT_NAME objwire SOVERSION 1 LINKER_LANGUAGE CXX
+  LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map")
+add_library(objwire::c ALIAS objwire-shared)
+configure_file(c/objwire.pc.in "${CMAKE_BINARY_DIR}/objwire.pc" @ONLY)
+
 objwire_layer(a-cli cli USES a-protocol a-cuda a-profile objwire::client objwire::server PRIVATE a-store nlohmann_json::nlohmann_json)
 add_executable(objwire-a main.cpp)
 target_link_libraries(objwire-a PRIVATE a-cli CLI11::CLI11)

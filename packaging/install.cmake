@@ -25,6 +25,8 @@ endforeach()
 set_target_properties(objwire-archive PROPERTIES OUTPUT_NAME objwire LINKER_LANGUAGE CXX ARCHIVE_OUTPUT_DIRECTORY lib)
 set_target_properties(a-cuda PROPERTIES OUTPUT_NAME objwire-cuda)
 install(TARGETS objwire-archive a-cuda ARCHIVE DESTINATION lib)
+install(TARGETS objwire-shared LIBRARY DESTINATION lib)
+install(FILES "${CMAKE_BINARY_DIR}/objwire.pc" DESTINATION lib/pkgconfig)
 install(DIRECTORY impl-a/include/objwire DESTINATION include)
 
 include(CMakePackageConfigHelpers)

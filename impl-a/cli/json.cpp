@@ -173,7 +173,8 @@ std::string to_json_line(const RequestRecord& record) {
                   {"decline", record.decline},
                   {"rdma_bytes", record.rdma_bytes},
                   {"http_bytes", record.http_bytes},
-                  {"microseconds", record.duration.count()}});
+                  {"microseconds", record.duration.count()},
+ {"request_id", record.request_id}});
 }
 
 }  // namespace objwire::cli

@@ -229,10 +229,12 @@ std::vector<ParserEntry> make_parsers() {
         R"("buffer":{"offset":1,"length":2},"range":{"length":1},"headers":[{"name":"a","value":"b"}]}})",
         R"({"id":3,"read_batch":{"objects":[{"bucket":"b","key":"k"}],"reads":[{"offset":1,"length":2,"at":3}]}})"}},
       {"profile", profile, {"[other]\nregion = a\n[default]\n# note\naws_access_key_id = id\n"}},
-      {"list-page", list_page, {"<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>true</IsTruncated>"
- "<NextContinuationToken>t</NextContinuationToken><Contents><Key>a%20b</Key><Size>1</Size>"
- "<LastModified>2013-05-24T00:00:00.000Z</LastModified></Contents>"
- "<CommonPrefixes><Prefix>c/</Prefix></CommonPrefixes></ListBucketResult>"}},
+      {"list-page",
+       list_page,
+       {"<ListBucketResult><EncodingType>url</EncodingType><IsTruncated>true</IsTruncated>"
+        "<NextContinuationToken>t</NextContinuationToken><Contents><Key>a%20b</Key><Size>1</Size>"
+        "<LastModified>2013-05-24T00:00:00.000Z</LastModified></Contents>"
+        "<CommonPrefixes><Prefix>c/</Prefix></CommonPrefixes></ListBucketResult>"}},
   };
 }
 
