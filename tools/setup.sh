@@ -11,7 +11,8 @@ build_packages=(g++ ccache cmake ninja-build pkg-config binutils python3 libibve
     openssl chromium awscli python3-boto3 strace mount)
   guest_packages=(qemu-system-x86 iproute2 kmod xz-utils zstd ibverbs-providers)
   lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
-  sample_packages=(python3-boto3 python3-markdown-it python3-mdit-py-plugins)
+  sample_packages=(python3-boto3)
+  test_packages+=(pandoc weasyprint poppler-utils fonts-dejavu-core) # For the specification's documents.
   cuobject_packages=(libcuobjclient-dev=1.1.0.44 libcufile-dev cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64)
   fuzz_packages=(clang-19 libclang-rt-19-dev)
 }

@@ -7,16 +7,16 @@
 #define TICKETS 3 /* Ticket t reads the bytes t + 1, to a destination of its own. */
 
 mtype = { unused, claimed, published, returned };             /* A read, to the client. */
-mtype = { unseen, fetching, writing, flushing, ready, done }; /* A read, to the server. */
+mtype = { unseen, fetching, writing, barrier, ready, done }; /* A read, to the server. */
 mtype = { nowhere, on_wire, in_device };                      /* A WRITE. In the device, no thread sees it yet. */
 mtype = { ok, failed };                                       /* A status. */
 
 /* The rules in force. */
 bool que4, que6, que14_whole, que14_slot, que16, clears, revoking_drains, may_wrap;
 
-/* The client's memory, as its threads see it. An entry and a completion each have two halves. */
-byte tail, entry_source[SLOTS], entry_ticket[SLOTS], completion_ticket[SLOTS], destination[TICKETS];
-mtype completion_status[SLOTS];
+/* The client's memory, as its threads see it. An entry and a result each have two halves. */
+byte tail, entry_source[SLOTS], entry_ticket[SLOTS], result_ticket[SLOTS], destination[TICKETS];
+mtype result_status[SLOTS];
 
 /* The client. */
 mtype state[TICKETS] = unused;
@@ -38,7 +38,7 @@ end:
   do
   :: d_step { state[t] == unused && !given_up && (t < SLOTS || !que14_slot || state[S] == returned) ->
        if
-       :: clears -> completion_ticket[S] = 0; completion_status[S] = 0
+       :: clears -> result_ticket[S] = 0; result_status[S] = 0
        :: else
        fi;
        state[t] = claimed; printf("reader %d takes slot %d\n", t, S) }
@@ -48,10 +48,10 @@ end:
        entry_ticket[S] = t; wrote_ticket = true; printf("reader %d writes its entry's ticket\n", t) }
   :: d_step { state[t] == claimed && tail == t && (!que14_whole || (wrote_source && wrote_ticket)) ->
        tail = t + 1; state[t] = published; printf("reader %d publishes\n", t) }
-  :: d_step { state[t] == published && completion_ticket[S] == t && completion_status[S] != 0 ->
-       printf("reader %d sees its completion, ok: %d, and the bytes %d\n", t, completion_status[S] == ok, destination[t]);
-       assert(completion_status[S] != ok || destination[t] == t + 1);
-       assert(may_wrap || t < SLOTS || completion_status[S] != ok);
+  :: d_step { state[t] == published && result_ticket[S] == t && result_status[S] != 0 ->
+       printf("reader %d sees its result, ok: %d, and the bytes %d\n", t, result_status[S] == ok, destination[t]);
+       assert(result_status[S] != ok || destination[t] == t + 1);
+       assert(may_wrap || t < SLOTS || result_status[S] != ok);
        state[t] = returned }
   :: d_step { state[t] == published && given_up -> state[t] = returned; printf("reader %d fails\n", t) }
   od
@@ -86,13 +86,13 @@ end:
        data[t] = on_wire; stage[t] = writing; printf("server WRITEs the bytes %d for ticket %d\n", payload[t], t) }
   :: d_step { stage[t] == fetching && got_source && got_ticket && t < last_tail ->
        verdict[t] = failed; stage[t] = ready; printf("server fails ticket %d, with nothing written\n", t) }
-  :: d_step { stage[t] == writing -> verdict[t] = ok; stage[t] = (que6 -> flushing : ready) }
-  :: d_step { stage[t] == writing -> verdict[t] = failed; stage[t] = (que6 -> flushing : ready) }
-  :: d_step { stage[t] == flushing && data[t] == nowhere && !revoked ->
-       stage[t] = ready; printf("a READ flushes the data of ticket %d\n", t) }
-  /* The completion follows the data on the wire, so that only the device can reorder them. */
+  :: d_step { stage[t] == writing -> verdict[t] = ok; stage[t] = (que6 -> barrier : ready) }
+  :: d_step { stage[t] == writing -> verdict[t] = failed; stage[t] = (que6 -> barrier : ready) }
+  :: d_step { stage[t] == barrier && data[t] == nowhere && !revoked ->
+       stage[t] = ready; printf("a barrier READ forces the data of ticket %d into memory\n", t) }
+  /* The result follows the data on the wire, so that only the device can reorder them. */
   :: d_step { stage[t] == ready && data[t] != on_wire ->
-       status_half[t] = on_wire; stage[t] = done; printf("server WRITEs completion %d, ok: %d\n", t, verdict[t] == ok) }
+       status_half[t] = on_wire; stage[t] = done; printf("server WRITEs result %d, ok: %d\n", t, verdict[t] == ok) }
   od
 }
 
@@ -105,11 +105,11 @@ end:
        printf("the data of ticket %d lands\n", t); assert(state[t] != returned);
        destination[t] = payload[t]; data[t] = nowhere }
   :: d_step { status_half[t] == on_wire && !revoked ->
-       status_half[t] = in_device; ticket_half[t] = in_device; printf("the card accepts completion %d\n", t) }
+       status_half[t] = in_device; ticket_half[t] = in_device; printf("the card accepts result %d\n", t) }
   :: d_step { status_half[t] == in_device ->
-       completion_status[S] = verdict[t]; status_half[t] = nowhere; printf("the status of completion %d lands\n", t) }
+       result_status[S] = verdict[t]; status_half[t] = nowhere; printf("the status of result %d lands\n", t) }
   :: d_step { ticket_half[t] == in_device ->
-       completion_ticket[S] = t; ticket_half[t] = nowhere; printf("the ticket of completion %d lands\n", t) }
+       result_ticket[S] = t; ticket_half[t] = nowhere; printf("the ticket of result %d lands\n", t) }
   od
 }
 

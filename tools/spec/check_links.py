@@ -6,15 +6,14 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from rules import FEATURES, ROOT, prose, read_rules
+from rules import ROOT, RULE_ID, heading_anchor, prose, read_rules
 
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
-RULE_ID = re.compile(rf"\b(?:{'|'.join(FEATURES)})-\d+\b")
 
 
 def anchors(page: Path) -> set[str]:
     headings = re.findall(r"^#+ (.*)", prose(page), re.M)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return {heading_anchor(heading) for heading in headings}
 
 
 def dead_links(page: Path) -> Iterator[str]:

@@ -4,7 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rules import SpecError
+from rules import GENERATED, SpecError
+
+INTRODUCTION = """\
+This section describes every table, struct, enum and union of the two schemas. An absent number is 0, and an absent
+boolean is false. A buffer fails [verification](control.md#messages) if it lacks a field that is marked `required`.
+The descriptions repeat [the limits](limits.md) that make a token or a message malformed."""
 
 DOC = r"(?P<doc>(?:^ *///.*\n)*)"
 DECLARATION = re.compile(
@@ -33,7 +38,7 @@ def describe(declaration: re.Match[str]) -> list[str]:
     if declaration["kind"] == "table":
         head = "| Id | Field | Type | Meaning |"
         rows = [
-            f"| {field['id']} | `{field['name']}` | `{field['type']}`{field['required'] or ''} "
+            f"| {field['id']} | `{field['name']}` | `{field['type']}`{', `required`' if field['required'] else ''} "
             f"| {documentation(field)} |"
             for field in members(FIELD, declaration)
         ]
@@ -54,15 +59,15 @@ def describe(declaration: re.Match[str]) -> list[str]:
 
 
 def field_tables(schemas: list[Path]) -> str:
-    lines = ["# Fields", "", "Generated from the schemas. An absent number is 0, and an absent boolean is false.", ""]
+    lines = ["# Fields", "", GENERATED, "", INTRODUCTION, ""]
     for schema in schemas:
         source = schema.read_text()
         ending = re.search(r'^root_type (\w+);\nfile_identifier "(\w+)";$', source, re.M)
         if not ending:
             raise SpecError(f"{schema}: expected root_type, and then file_identifier")
         lines += [f"## {schema.name}", ""]
-        lines += [f"[The schema](../schema/{schema.name}) has the root `{ending[1]}` and the identifier `{ending[2]}`."]
-        lines += [""]
+        link = f"[`schema/{schema.name}`](../schema/{schema.name})"
+        lines += [f"The root table of {link} is `{ending[1]}`, and its file identifier is `{ending[2]}`.", ""]
         try:
             for declaration in DECLARATION.finditer(source):
                 lines += describe(declaration)

@@ -8,29 +8,48 @@ from itertools import groupby
 from pathlib import Path
 
 from fields import field_tables
-from rules import ROOT, Rule, SpecError, read_rules
+from rules import GENERATED, ROOT, Rule, SpecError, read_rules
 from worked_examples import with_examples
 
 
+def rule_table(heading: str, rules: list[Rule]) -> list[str]:
+    # The pages put each rule beside its subject, but a reader of an index looks for an id.
+    prefixes = [rule.id.partition("-")[0] for rule in rules]
+
+    def position(rule: Rule) -> tuple[int, int]:
+        prefix, _, number = rule.id.partition("-")
+        return prefixes.index(prefix), int(number)
+
+    lines = ["", f"## {heading}", "", "| Id | Rule | Class | Origin |", "|---|---|---|---|"]
+    for rule in sorted(rules, key=position):
+        lines.append(f"| [{rule.id}]({rule.page}) | {rule.text} | {rule.severity} | {rule.origin} |")
+    return lines
+
+
 def rule_index(rules: list[Rule]) -> str:
-    lines = ["# Rule index", "", "Generated from the pages, which give each rule's reason and the terms that it uses."]
-    for feature, group in groupby(rules, lambda rule: rule.feature):
-        lines += ["", "## Core" if feature == "core" else f"## The feature `{feature}`", ""]
-        lines += ["| Id | Rule | Class | Origin |", "|---|---|---|---|"]
-        lines += [f"| [{rule.id}]({rule.page}) | {rule.text} | {rule.severity} | {rule.origin} |" for rule in group]
-    lines += ["", "## Rules that no test can observe", "", "| Id | Why |", "|---|---|"]
-    lines += [f"| [{rule.id}]({rule.page}) | {rule.unobservable} |" for rule in rules if rule.unobservable]
+    by_feature = {feature: list(group) for feature, group in groupby(rules, lambda rule: rule.feature)}
+    lines = ["# Rule index", "", GENERATED, ""]
+    lines += ["Each id links to the rule's own section, which gives its reason and defines the terms that it uses."]
+    lines += rule_table("Core", by_feature.pop("core"))
+    lines += ["", "<!-- extensions -->"]
+    for feature, group in by_feature.items():
+        lines += rule_table(f"The feature `{feature}`", group)
+    lines += ["", "<!-- /extensions -->"]
+    if unobservable := [rule for rule in rules if rule.unobservable]:
+        lines += ["", "## Rules that no test can observe", "", "| Id | Why |", "|---|---|"]
+        lines += [f"| [{rule.id}]({rule.page}) | {rule.unobservable} |" for rule in unobservable]
     return "\n".join(lines) + "\n"
 
 
 def outputs() -> dict[Path, str]:
     spec = ROOT / "spec"
     rules = read_rules(spec)
+    examples = ROOT / "vectors/codec/exchange.json"
     return {
         spec / "rules.json": json.dumps([rule.to_json() for rule in rules], indent=2) + "\n",
         spec / "rules.md": rule_index(rules),
         spec / "fields.md": field_tables([ROOT / "schema/token.fbs", ROOT / "schema/control.fbs"]),
-        spec / "overview.md": with_examples(spec / "overview.md", ROOT / "vectors/codec/exchange.json"),
+        **{spec / page: with_examples(spec / page, examples) for page in ("overview.md", "control.md", "ow1.md")},
     }
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 
+GENERATED = "<!-- tools/spec/generate.py writes this page. Do not edit it. -->"
+
 # The pages that hold rules, in reading order.
 PAGES = [
     *("tokens", "operations", "replies", "placement", "declines", "ordering", "integrity", "signing", "memory"),
@@ -30,6 +32,7 @@ RULE = re.compile(
     r"(?:\n\*\*Hint:\*\* (?P<hint>[^\n]+\.))?",
     re.DOTALL,
 )
+RULE_ID = re.compile(rf"\b(?:{'|'.join(FEATURES)})-\d+\b")
 KEYWORD = re.compile(r"\b(MUST|SHOULD|MAY)\b")
 
 
@@ -61,6 +64,11 @@ def prose(page: Path) -> str:
     return re.sub(r"^```.*?^```", lambda code: "\n" * code[0].count("\n"), page.read_text(), flags=re.S | re.M)
 
 
+def heading_anchor(heading: str) -> str:
+    """Returns the anchor that a link to this heading uses in the Markdown pages."""
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def quotations(page: Path) -> Iterator[tuple[int, str]]:
     """Yields each block quotation outside code, with the number of its first line."""
     text = prose(page)
@@ -81,8 +89,8 @@ def parse_rule(quotation: str, page: str) -> Rule:
         raise SpecError(f"expected one MUST or SHOULD in the rule, found {keywords}")
     if re.search(r"\. [A-Z`]", text):
         raise SpecError("expected one sentence; start the reason on a new line")
-    if {"MUST", "SHOULD"} & set(KEYWORD.findall(reason)):
-        raise SpecError("the reason has a keyword; make that a rule of its own")
+    if KEYWORD.search(reason):
+        raise SpecError("the reason has a keyword; put that in the rule, or make it a rule of its own")
     if not match["hint"]:
         raise SpecError("expected a last line '**Hint:** ...', with a sentence that says what to change")
     if KEYWORD.search(match["hint"]):
