@@ -13,17 +13,8 @@ from worked_examples import with_examples
 
 
 def rule_table(heading: str, rules: list[Rule]) -> list[str]:
-    # The pages put each rule beside its subject, but a reader of an index looks for an id.
-    prefixes = [rule.id.partition("-")[0] for rule in rules]
-
-    def position(rule: Rule) -> tuple[int, int]:
-        prefix, _, number = rule.id.partition("-")
-        return prefixes.index(prefix), int(number)
-
     lines = ["", f"## {heading}", "", "| Id | Rule | Class | Origin |", "|---|---|---|---|"]
-    for rule in sorted(rules, key=position):
-        lines.append(f"| [{rule.id}]({rule.page}) | {rule.text} | {rule.severity} | {rule.origin} |")
-    return lines
+    return lines + [f"| [{rule.id}]({rule.page}) | {rule.text} | {rule.severity} | {rule.origin} |" for rule in rules]
 
 
 def rule_index(rules: list[Rule]) -> str:

@@ -113,7 +113,7 @@ def parse_rule(quotation: str, page: str) -> Rule:
 
 
 def read_rules(spec: Path) -> list[Rule]:
-    """Returns every rule, in page order. Every block quotation in `spec` has to be one."""
+    """Returns every rule, ordered by page and then by id. Every block quotation in `spec` has to be one."""
     ordered = [spec / f"{name}.md" for name in PAGES]
     rules: dict[str, Rule] = {}
     for page in ordered + sorted(set(spec.glob("*.md")) - set(ordered)):
@@ -125,4 +125,11 @@ def read_rules(spec: Path) -> list[Rule]:
             except SpecError as error:
                 raise SpecError(f"{page}:{line}: {error}") from None
             rules[rule.id] = rule
-    return list(rules.values())
+    # A page puts each rule beside its subject, so its ids need not ascend.
+    prefixes = [name.partition("-")[0] for name in rules]
+
+    def position(rule: Rule) -> tuple[int, int]:
+        prefix, _, number = rule.id.partition("-")
+        return prefixes.index(prefix), int(number)
+
+    return sorted(rules.values(), key=position)
