@@ -8,7 +8,7 @@ build_packages=(g++ ccache cmake ninja-build pkg-config binutils python3 libibve
 # shellcheck disable=SC2034 # for the scripts that source this one
 {
   test_packages=(ibverbs-utils perftest python3-pyverbs python3-jsonschema spin iproute2 util-linux curl nginx-light
-    openssl chromium awscli python3-boto3 strace mount)
+    openssl chromium awscli python3-boto3 strace mount rdmacm-utils libfabric-bin ucx-utils)
   guest_packages=(qemu-system-x86 iproute2 kmod xz-utils zstd ibverbs-providers)
   lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
   sample_packages=(python3-boto3)

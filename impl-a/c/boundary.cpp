@@ -79,7 +79,9 @@ std::optional<Range> import_range(const objwire_range* range) {
 }
 
 std::function<Result<void>(std::uint64_t, MutableBytes)> import_reader(objwire_reader read, void* user) {
-  return [read, user](std::uint64_t offset, MutableBytes to) { return check_callback(read(user, offset, to.data(), to.size())); };
+  return [read, user](std::uint64_t offset, MutableBytes to) {
+    return check_callback(read(user, offset, to.data(), to.size()));
+  };
 }
 
 std::function<Result<void>(Bytes)> import_writer(objwire_writer write, void* user) {

@@ -41,7 +41,8 @@ Result<T> whole(const T* given) {
   const Bytes bytes(reinterpret_cast<const std::byte*>(given), given->struct_size);
   const std::size_t known = std::min(bytes.size(), sizeof(T));
   if (std::ranges::any_of(bytes.subspan(known), [](std::byte one) { return one != std::byte{}; })) {
-    return fail(ErrorKind::invalid_argument, "the structure sets a field that objwire {} does not have", OBJWIRE_VERSION);
+    return fail(ErrorKind::invalid_argument, "the structure sets a field that objwire {} does not have",
+                OBJWIRE_VERSION);
   }
   std::memcpy(&own, given, known);
   return own;

@@ -26,7 +26,8 @@ const objwire_report* objwire_call::view(const Report& report) {
       entries_.push_back({object.key.c_str(), object.key.size(), object.etag.c_str(), object.size,
                           object.modified.time_since_epoch().count(), 200});
     }
-    for (const ObjectState& state : report.objects) entries_.push_back({"", 0, state.etag.c_str(), state.size, 0, state.status});
+    for (const ObjectState& state : report.objects)
+      entries_.push_back({"", 0, state.etag.c_str(), state.size, 0, state.status});
     for (const std::string& prefix : report.page.common_prefixes) prefixes_.push_back(prefix.c_str());
     view_ = {.rdma_bytes = report.rdma_bytes,
              .http_bytes = report.http_bytes,

@@ -36,14 +36,16 @@ void set_unless_zero(Setting& setting, Given given) {
 }
 
 Result<ClientConfig> import_config(const objwire_client_config& from, const Profile& profile) {
-  if ((from.flags & ~kClientFlags) != 0) return fail(ErrorKind::invalid_argument, "the flags {:#x} are not all known", from.flags);
+  if ((from.flags & ~kClientFlags) != 0)
+    return fail(ErrorKind::invalid_argument, "the flags {:#x} are not all known", from.flags);
   ClientConfig config{.endpoint = from.endpoint ? from.endpoint : profile.endpoint,
                       .region = from.region ? from.region : profile.region,
                       .ca_file = string_of(from.ca_file),
                       .fallback = (from.flags & OBJWIRE_CLIENT_NO_FALLBACK) == 0,
                       .assume_support = (from.flags & OBJWIRE_CLIENT_ASSUME_SUPPORT) != 0,
                       .virtual_host = (from.flags & OBJWIRE_CLIENT_VIRTUAL_HOST) != 0};
-  if (config.endpoint.empty()) return fail(ErrorKind::invalid_argument, "there is no endpoint: give one, or set AWS_ENDPOINT_URL");
+  if (config.endpoint.empty())
+    return fail(ErrorKind::invalid_argument, "there is no endpoint: give one, or set AWS_ENDPOINT_URL");
   config.rdma = TRY(c::import_rdma(from.rdma));
   config.extensions.hello = (from.flags & OBJWIRE_CLIENT_CORE_ONLY) == 0;
   set_unless_zero(config.part_size, from.part_size);
@@ -58,8 +60,12 @@ Result<ClientConfig> import_config(const objwire_client_config& from, const Prof
 
 Result<GetRequest> import_get(const objwire_get_request& from) {
   Headers headers = TRY(c::import_headers(from.headers));
-  return GetRequest{{string_of(from.bucket), string_of(from.key)}, c::import_range(from.range), from.part_number,
-                    string_of(from.version_id), std::move(headers), from.verify != 0};
+  return GetRequest{{string_of(from.bucket), string_of(from.key)},
+                    c::import_range(from.range),
+                    from.part_number,
+                    string_of(from.version_id),
+                    std::move(headers),
+                    from.verify != 0};
 }
 
 ObjectVersion import_object(const objwire_object& from) {
@@ -75,7 +81,8 @@ Result<std::vector<ObjectVersion>> import_objects(const objwire_object* objects,
 Result<std::vector<Read>> import_reads(const objwire_read* reads, std::size_t count) {
   std::vector<Read> own;
   own.reserve(count);
-  for (const objwire_read& read : TRY(c::array_of(reads, count))) own.push_back({read.offset, read.at, read.length, read.object});
+  for (const objwire_read& read : TRY(c::array_of(reads, count)))
+    own.push_back({read.offset, read.at, read.length, read.object});
   return own;
 }
 
@@ -126,8 +133,8 @@ objwire_error* objwire_deregister_buffer(objwire_client* client, const objwire_b
   });
 }
 
-objwire_error* objwire_get(objwire_client* client, const objwire_get_request* request, const objwire_call_options* options,
-                           objwire_call** call) {
+objwire_error* objwire_get(objwire_client* client, const objwire_get_request* request,
+                           const objwire_call_options* options, objwire_call** call) {
   return guard([&]() -> Result<void> {
     TRY(require(client, request));
     const objwire_get_request from = TRY(whole(request));
@@ -138,12 +145,13 @@ objwire_error* objwire_get(objwire_client* client, const objwire_get_request* re
   });
 }
 
-objwire_error* objwire_put(objwire_client* client, const objwire_put_request* request, const objwire_call_options* options,
-                           objwire_call** call) {
+objwire_error* objwire_put(objwire_client* client, const objwire_put_request* request,
+                           const objwire_call_options* options, objwire_call** call) {
   return guard([&]() -> Result<void> {
     TRY(require(client, request));
     const objwire_put_request from = TRY(whole(request));
-    PutRequest put{.name = {string_of(from.bucket), string_of(from.key)}, .checksum_value = string_of(from.checksum_value)};
+    PutRequest put{.name = {string_of(from.bucket), string_of(from.key)},
+                   .checksum_value = string_of(from.checksum_value)};
     put.headers = TRY(c::import_headers(from.headers));
     put.checksum = TRY(c::import_checksum(from.checksum));
     Origin origin = TRY(c::import_buffer(from.from));
@@ -152,8 +160,8 @@ objwire_error* objwire_put(objwire_client* client, const objwire_put_request* re
   });
 }
 
-objwire_error* objwire_head(objwire_client* client, const objwire_get_request* request, const objwire_call_options* options,
-                            objwire_call** call) {
+objwire_error* objwire_head(objwire_client* client, const objwire_get_request* request,
+                            const objwire_call_options* options, objwire_call** call) {
   return guard([&]() -> Result<void> {
     TRY(require(client, request));
     const objwire_get_request from = TRY(whole(request));
@@ -162,12 +170,13 @@ objwire_error* objwire_head(objwire_client* client, const objwire_get_request* r
   });
 }
 
-objwire_error* objwire_list(objwire_client* client, const objwire_list_request* request, const objwire_call_options* options,
-                            objwire_call** call) {
+objwire_error* objwire_list(objwire_client* client, const objwire_list_request* request,
+                            const objwire_call_options* options, objwire_call** call) {
   return guard([&]() -> Result<void> {
     TRY(require(client, request));
     const objwire_list_request from = TRY(whole(request));
-    ListRequest list{string_of(from.bucket), string_of(from.prefix), string_of(from.delimiter), string_of(from.continuation)};
+    ListRequest list{string_of(from.bucket), string_of(from.prefix), string_of(from.delimiter),
+                     string_of(from.continuation)};
     set_unless_zero(list.limit, std::min<std::uint64_t>(from.limit, list.limit));
     return objwire_call::start(options, call, std::bind_front(&Client::start_list, &*client->client, list));
   });
@@ -177,7 +186,8 @@ objwire_error* objwire_delete(objwire_client* client, const objwire_object* obje
                               objwire_call** call) {
   return guard([&]() -> Result<void> {
     TRY(require(client, object));
-    return objwire_call::start(options, call, std::bind_front(&Client::start_remove, &*client->client, import_object(*object)));
+    return objwire_call::start(options, call,
+                               std::bind_front(&Client::start_remove, &*client->client, import_object(*object)));
   });
 }
 
@@ -213,8 +223,8 @@ objwire_error* objwire_queue_open(objwire_client* client, const objwire_queue_co
   });
 }
 
-objwire_error* objwire_queue_read(objwire_queue* queue, const objwire_read* reads, size_t count, const objwire_buffer* to,
-                                  uint8_t* statuses) {
+objwire_error* objwire_queue_read(objwire_queue* queue, const objwire_read* reads, size_t count,
+                                  const objwire_buffer* to, uint8_t* statuses) {
   return guard([&]() -> Result<void> {
     TRY(require(queue, to, statuses));
     const auto own = TRY(import_reads(reads, count));

@@ -48,7 +48,8 @@ struct OwnedAnswer : objwire_answer {
 
 }  // namespace
 
-objwire_error* objwire_transfer_client_create(const objwire_transfer_client_config* config, objwire_transfer_client** client) {
+objwire_error* objwire_transfer_client_create(const objwire_transfer_client_config* config,
+                                              objwire_transfer_client** client) {
   return guard([&]() -> Result<void> {
     TRY(require(client));
     const objwire_transfer_client_config from = TRY(whole(config));
@@ -87,7 +88,9 @@ objwire_error* objwire_offer_put(objwire_transfer_client* client, const objwire_
   });
 }
 
-objwire_headers objwire_offer_headers(const objwire_offer* offer) { return offer ? offer->headers.get() : objwire_headers{}; }
+objwire_headers objwire_offer_headers(const objwire_offer* offer) {
+  return offer ? offer->headers.get() : objwire_headers{};
+}
 
 objwire_error* objwire_offer_finish(objwire_offer* offer, int status, objwire_headers response,
                                     const objwire_conclusion** conclusion) {
@@ -106,7 +109,8 @@ objwire_error* objwire_offer_finish(objwire_offer* offer, int status, objwire_he
 
 void objwire_offer_free(objwire_offer* offer) { delete offer; }
 
-objwire_error* objwire_transfer_server_create(const objwire_transfer_server_config* config, objwire_transfer_server** server) {
+objwire_error* objwire_transfer_server_create(const objwire_transfer_server_config* config,
+                                              objwire_transfer_server** server) {
   return guard([&]() -> Result<void> {
     TRY(require(server));
     const objwire_transfer_server_config from = TRY(whole(config));
@@ -138,13 +142,14 @@ objwire_error* objwire_serve_get(objwire_transfer_server* server, objwire_header
   return guard([&]() -> Result<void> {
     TRY(require(server, read, answer));
     const Headers headers = TRY(c::import_headers(request));
-    *answer = new OwnedAnswer(server->server.get(headers, {object_size, c::import_range(range), c::import_reader(read, user)}));
+    *answer = new OwnedAnswer(
+        server->server.get(headers, {object_size, c::import_range(range), c::import_reader(read, user)}));
     return {};
   });
 }
 
-objwire_error* objwire_serve_put(objwire_transfer_server* server, objwire_headers request, objwire_writer write, void* user,
-                                 objwire_answer** answer) {
+objwire_error* objwire_serve_put(objwire_transfer_server* server, objwire_headers request, objwire_writer write,
+                                 void* user, objwire_answer** answer) {
   return guard([&]() -> Result<void> {
     TRY(require(server, write, answer));
     const Headers headers = TRY(c::import_headers(request));

@@ -26,7 +26,7 @@ Result<std::optional<Range>> byte_range(std::string_view text) {
   if (text.empty()) return std::nullopt;
   const std::string_view span = text.starts_with("bytes=") ? cut(text, '=').second : text;
   const auto first = parse_number(cut(span, '-').first);
-  const auto last = span.ends_with('-') ? INT64_MAX - 1 : parse_number(cut(span, '-').second);
+  const auto last = span.find('-') + 1 == span.size() ? INT64_MAX - 1 : parse_number(cut(span, '-').second);
   if (!first || !last || *last < *first || *last >= INT64_MAX) {
     return fail(ErrorKind::invalid_argument, "expected a range such as 0-1023 or 1024-, but got '{}'", printable(text));
   }

@@ -43,7 +43,8 @@ Result<Source> open_input(const std::string& path, const Signal& stop) {
       path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat before{};
   if (!*file || fstat(file->get(), &before) != 0) return file_error("cannot read " + path);
-  if (S_ISDIR(before.st_mode)) return fail(ErrorKind::invalid_argument, "'{}' is not a regular file, but a directory; add --recursive", path);
+  if (S_ISDIR(before.st_mode))
+    return fail(ErrorKind::invalid_argument, "'{}' is not a regular file, but a directory; add --recursive", path);
   // The files of /proc and /sys take no room on a disk, and their sizes say nothing.
   const bool made_up = before.st_blocks == 0 && static_cast<std::uint64_t>(before.st_size) <= 64 * kKiB;
   if (path == "-" || !S_ISREG(before.st_mode) || made_up) return stream_from(file, before, path, stop);

@@ -174,7 +174,7 @@ std::string to_json_line(const RequestRecord& record) {
                   {"rdma_bytes", record.rdma_bytes},
                   {"http_bytes", record.http_bytes},
                   {"microseconds", record.duration.count()},
- {"request_id", record.request_id}});
+                  {"request_id", record.request_id}});
 }
 
 }  // namespace objwire::cli

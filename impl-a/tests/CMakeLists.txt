@@ -71,7 +71,7 @@ if(TARGET objwire)
   set(on_fabric objwire exec --)
 endif()
 # On a fabric these write by RDMA too.
-foreach(name crash damage full_disk store sync uploads)
+foreach(name copy crash damage full_disk store sync uploads)
   string(REPLACE "_" "-" title ${name})
   objwire_a_test(${title} ${on_fabric} ${script} "${cli}/${name}_test.py")
 endforeach()

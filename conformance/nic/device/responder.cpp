@@ -49,6 +49,9 @@ void settle_receive(QueuePair& qp, Receive receive, const Request& request, std:
     completion.wc_flags = request.has_immediate ? IBV_WC_WITH_IMM : 0;
     if (request.source == Service::ud && request.global) completion.wc_flags |= IBV_WC_GRH;
     completion.slid = request.source_lid;
+    // On RoCE, mlx5 reports the kind of packet in place of a service level: bit 3 for UDP, and 2 for IPv4 or 1 for IPv6
+    // (Linux, drivers/infiniband/hw/mlx5/cq.c, handle_responder; rdma-core, providers/mlx5/cq.c). UCX relies on it.
+    if (request.source == Service::ud && request.roce_v2) completion.sl = is_ipv4(request.source_gid) ? 0xa : 0x9;
     completion.pkey_index = request.pkey_index;
   } else if (refused) {
     completion.status = status == IBV_WC_REM_INV_REQ_ERR ? IBV_WC_LOC_LEN_ERR : IBV_WC_LOC_PROT_ERR;

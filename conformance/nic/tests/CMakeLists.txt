@@ -56,6 +56,17 @@ foreach(name ibverbs mlx5 rdmacm)
 endforeach()
 objwire_nic_test(ibv_devinfo ${exec} "${programs}" devinfo)
 objwire_nic_test(ibv_rc_pingpong ${exec} "${programs}" pair "^200 iters" ibv_rc_pingpong -g 3 -n 200 -e -c)
+objwire_nic_test(files ${exec} "${programs}" files)
+objwire_nic_test(ibv_ud_pingpong ${exec} "${programs}" pair "^200 iters" ibv_ud_pingpong -g 3 -n 200)
+objwire_nic_test(rping ${exec} "${programs}" couple "^ping data: rdma-ping-9:"
+  "rping -s -a 127.0.0.1 -C 10 -V" "rping -c -a 127.0.0.1 -C 10 -V -v")
+objwire_nic_test(ib_write_bw.cm ${exec} "${programs}" couple "^ 65536 +200 "
+  "ib_write_bw -R -F -n 200" "ib_write_bw -R -F -n 200 127.0.0.1")
+objwire_nic_test(fi_pingpong ${exec} "${programs}" couple "^1k +10 +=10 "
+  "fi_pingpong -p verbs -e msg -I 10 -S 1024 -c" "fi_pingpong -p verbs -e msg -I 10 -S 1024 -c 127.0.0.1")
+objwire_nic_test(ucx_perftest ${exec} env UCX_TLS=rc_v "${programs}" couple "^Final: +1000 "
+  "ucx_perftest" "ucx_perftest 127.0.0.1 -t ucp_put_bw -n 1000 -w 10")
+objwire_nic_test(newest-ucx ${exec} "${programs}" newest-ucx)
 foreach(tool ib_write_bw ib_read_bw)
   foreach(service RC DC)
     objwire_nic_test(${tool}.${service} ${exec} "${programs}" pair "^ 65536 +500 " ${tool} -c ${service} -F -n 500)

@@ -17,6 +17,9 @@ ALWAYS = {
 }
 
 
+INFINIBAND = ["aims-at-own-lid", "drops-lid-with-gid", "sends-wrong-lid"]
+
+
 class Mutants(unittest.TestCase):
     def test_every_observable_rule_has_a_killed_mutant(self):
         traces = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -35,6 +38,10 @@ class Mutants(unittest.TestCase):
         with ThreadPoolExecutor(2) as pool:
             found = pool.map(lambda rule: rule_states(report("judge", examples[rule])[1])[rule], examples)
             self.assertEqual(dict(zip(examples, found, strict=True)), dict.fromkeys(examples, "broken"))
+
+    def test_the_mutants_of_infiniband_are_killed_there(self):
+        done, document = report("mutants", "--link", "infiniband", *[word for name in INFINIBAND for word in ["--filter", name]])
+        self.assertEqual({row["mutant"] for row in document["matrix"] if row["killed"]}, set(INFINIBAND), done.stdout)
 
     def test_the_gravest_are_killed_twenty_times_in_twenty(self):
         filters = [word for name in ALWAYS for word in ["--filter", name]]

@@ -9,6 +9,7 @@ import unittest
 
 import harness
 import wire
+from meddler import meddling
 
 
 class Names(unittest.TestCase):
@@ -30,6 +31,15 @@ class Names(unittest.TestCase):
         self.replace("/etc/nsswitch.conf", "hosts: dns\n")
         self.replace("/etc/resolv.conf", "nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
         return server
+
+    def test_a_virtual_host_names_the_bucket(self):
+        self.replace("/etc/nsswitch.conf", "hosts: files\n")
+        self.replace("/etc/hosts", "127.0.0.1 bucket.store.test\n")
+        seen = []
+        with meddling(None, lambda _, path, headers: seen.append((path, headers["host"])) or (200, b"data")) as url:
+            host = url.replace("http://127.0.0.1", "store.test")
+            got = harness.run(harness.PROGRAM, *self.get(f"http://{host}", "--virtual-host"))
+        self.assertEqual((got.stdout, seen), (b"data", [("/k", f"bucket.{host}")]))
 
     def test_a_slow_look_up_ends_at_the_time_out(self):
         self.silent_name_server()

@@ -26,7 +26,7 @@ class Moody final : public ObjectReader {
   std::shared_future<void> go_;
 };
 
-class MoodyStore final : public Storage {
+class MoodyStore : public Storage {
  public:
   using Name = const ObjectName&;
   using Text = const std::string&;

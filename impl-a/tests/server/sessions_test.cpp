@@ -32,7 +32,7 @@ class Caller {
   }
   std::string hello() { return std::get<Welcome>(ask(Hello{{kVersion}})).session; }
   Control connect(const std::string& session) {
-    return ask(Connect{session, {device_->source().address, 1, 0, device_->mtu(), 1}});
+    return ask(Connect{session, {device_->port()->source().address, 1, 0, device_->port()->mtu, 1}});
   }
 
  private:

@@ -72,6 +72,14 @@ TEST_CASE_FIXTURE(Ud, "a datagram that finds no receive stops neither end") {
   CHECK(remote.is_untouched());
 }
 
+// rdma-core, providers/mlx5/cq.c, handle_responder.
+TEST_CASE_FIXTURE(Ud, "difference: on RoCE, the service level of a datagram's completion is its kind of packet") {
+  REQUIRE(receiver.post_receive({header.part(0, header_size), remote.all()}) == 0);
+  CHECK(sender.run(send(100)) == IBV_WC_SUCCESS);
+  constexpr int udp_over_ipv4 = 0xa;
+  CHECK(receiver.next().sl == (near.is_emulated() ? udp_over_ipv4 : 0));
+}
+
 TEST_CASE_FIXTURE(Ud, "UD has no WRITE") {
   CHECK((sender.post(write(local, remote)) != 0 || sender.next().status != IBV_WC_SUCCESS));
   CHECK(remote.is_untouched());
