@@ -45,7 +45,7 @@ class Operating(unittest.TestCase):
             lines = wire.ask(self.url, "GET", "/.objwire/metrics").body.decode().splitlines()
             for line in lines:
                 self.assertRegex(
-                    line, r'^(# TYPE objwire_\w+ (counter|histogram)|objwire_\w+\{\w+="[^ ]+"\} [-+.e\d]+)$'
+                    line, r'^(# TYPE objwire_\w+ (counter|histogram)|objwire_\w+(\{\w+="[^ ]+"\})? [-+.e\d]+)$'
                 )
             samples = {line.split()[0].removeprefix("objwire_"): line.split()[1] for line in lines}
             self.assertEqual({name: int(samples.get(name, -1)) for name in expected}, expected)

@@ -8,11 +8,11 @@
 namespace objwire::test {
 namespace {
 
-const ObjectName kName{"bucket", "key"};
+const ObjectName kObject{"bucket", "key"};
 constexpr std::uint64_t kPart = 5 * kMiB;
 
 // Memory that counts how much of it the CPU has read.
-class Watched final : public MemoryKind {
+class Counted final : public MemoryKind {
  public:
   Result<void> copy_to_host(const void* from, MutableBytes to) const override {
     copied += to.size();
@@ -30,14 +30,15 @@ class Watched final : public MemoryKind {
 
 Source stream_of(const std::string& bytes) {
   const auto next = [&bytes, at = std::size_t{0}](MutableBytes to) mutable -> Result<std::size_t> {
-    const std::size_t count = bytes.copy(reinterpret_cast<char*>(to.data()), std::min<std::size_t>(to.size(), 99999), at);
+    const std::size_t count =
+        bytes.copy(reinterpret_cast<char*>(to.data()), std::min<std::size_t>(to.size(), 99999), at);
     at += count;
     return count;
   };
   return {.read_next = next};
 }
 
-std::string fetch(Client& client, const GetRequest& request, Report* report = nullptr) {
+std::string download(Client& client, const GetRequest& request, Report* report = nullptr) {
   std::string bytes;
   const Report got = must(client.get(request, [&](Bytes piece) {
     bytes += text_of(piece);
@@ -88,8 +89,8 @@ TEST_CASE("a stream of unknown size is stored whole, wherever it ends") {
   Client client = pair.client(kHttp, {.part_size = kPart, .parallel = 2});
   for (const std::uint64_t size : {std::uint64_t{0}, std::uint64_t{1}, kPart, 2 * kPart, 2 * kPart + 1}) {
     const std::string bytes = pattern(size, size);
-    CHECK(must(client.put({kName}, stream_of(bytes))).object_size == size);
-    CHECK(fetch(client, {.name = kName, .verify = true}) == bytes);
+    CHECK(must(client.put({kObject}, stream_of(bytes))).object_size == size);
+    CHECK(download(client, {.name = kObject, .verify = true}) == bytes);
   }
 }
 
@@ -98,20 +99,20 @@ TEST_SUITE_BEGIN("nic");
 TEST_CASE("with the caller's checksum, or none, a PUT by RDMA does not read its buffer") {
   Pair pair;
   Client client = pair.client(kDc, {.part_size = kPart});
-  const Watched memory;
+  const Counted memory;
   for (const std::uint64_t size : {kMiB, 2 * kPart + 1}) {
     std::string bytes = pattern(size, 2);
     const Buffer buffer{bytes.data(), size, &memory};
     const std::string right = to_base64(digest_of(Checksum::crc32c, bytes));
-    CHECK(must(client.put({.name = kName, .checksum = Checksum::none}, buffer)).rdma_bytes == size);
-    CHECK(must(client.put({.name = kName, .checksum_value = right}, buffer)).rdma_bytes == size);
+    CHECK(must(client.put({.name = kObject, .checksum = Checksum::none}, buffer)).rdma_bytes == size);
+    CHECK(must(client.put({.name = kObject, .checksum_value = right}, buffer)).rdma_bytes == size);
     CHECK(memory.copied == 0);
     Report report;
-    CHECK(fetch(client, {.name = kName, .verify = true}, &report) == bytes);
+    CHECK(download(client, {.name = kObject, .verify = true}, &report) == bytes);
     CHECK(report.verified);
-    const auto wrong = client.put({.name = kName, .checksum_value = "AAAAAA=="}, buffer_of(bytes));
+    const auto wrong = client.put({.name = kObject, .checksum_value = "AAAAAA=="}, buffer_of(bytes));
     CHECK(failure(wrong).cause() == ErrorCause::checksum_mismatch);
-    CHECK(failure(client.put({.name = kName, .checksum_value = "AA=="}, buffer)).kind == ErrorKind::invalid_argument);
+    CHECK(failure(client.put({.name = kObject, .checksum_value = "AA=="}, buffer)).kind == ErrorKind::invalid_argument);
   }
 }
 
@@ -131,20 +132,21 @@ TEST_CASE("ranges and parts run at once, on both devices, and are delivered in o
   for (const Mode& mode : {kText, kRc}) {
     Client client = pair.client(mode, {.part_size = kPart, .parallel = 3});
     std::vector<std::thread::id> threads;
-    const CallOptions options{.progress = [&](std::uint64_t, std::uint64_t) { threads.push_back(std::this_thread::get_id()); }};
-    CHECK(must(client.put({kName}, buffer_of(bytes), options)).rdma_bytes == bytes.size());
+    const CallOptions options{
+        .progress = [&](std::uint64_t, std::uint64_t) { threads.push_back(std::this_thread::get_id()); }};
+    CHECK(must(client.put({kObject}, buffer_of(bytes), options)).rdma_bytes == bytes.size());
     std::string copy(bytes.size(), '-');
-    CHECK(must(client.get({.name = kName, .verify = true}, buffer_of(copy), options)).rdma_bytes == bytes.size());
+    CHECK(must(client.get({.name = kObject, .verify = true}, buffer_of(copy), options)).rdma_bytes == bytes.size());
     CHECK(copy == bytes);
-    CHECK(fetch(client, {kName}) == bytes);
+    CHECK(download(client, {kObject}) == bytes);
     CHECK(threads == std::vector(12, std::this_thread::get_id()));
   }
 
   // An account that may name only the first device loses the pieces that start from the second.
   pair.account.allowed_addresses = {"127.0.0.1"};
   std::string copy(bytes.size(), '-');
-  CHECK(pair.client(kText, {.part_size = kPart}).get({kName}, buffer_of(copy)));
-  const auto spread = pair.client(kText, {.part_size = kPart, .parallel = 2}).get({kName}, buffer_of(copy));
+  CHECK(pair.client(kText, {.part_size = kPart}).get({kObject}, buffer_of(copy)));
+  const auto spread = pair.client(kText, {.part_size = kPart, .parallel = 2}).get({kObject}, buffer_of(copy));
   CHECK(failure(spread).cause() == ErrorCause::access_denied);
 }
 
@@ -153,7 +155,7 @@ TEST_CASE("the log hook hears of requests and fallbacks, and of no secret") {
   std::string log;
   Client client = pair.client(kText, {.log = [&](const std::string& line) { log += line + '\n'; }});
   std::string bytes = "12345";
-  must(client.put({kName}, buffer_of(bytes)));
+  must(client.put({kObject}, buffer_of(bytes)));
   CHECK(log.find("PUT /bucket/key with a token: 501 after") != log.npos);
   CHECK(log.find("using HTTP: the server declined") != log.npos);
   CHECK(log.find("PUT /bucket/key: 200 after") != log.npos);

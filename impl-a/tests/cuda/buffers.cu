@@ -113,7 +113,19 @@ TEST_CASE("peer memory serves where the card takes no dma-buf, and HTTP where it
 TEST_CASE("memory from a pool") {
   char* room = nullptr;
   CUDA(cudaMallocAsync(&room, kSize + 26, nullptr));
-  round_trips(room, kSize);
+  // The driver does not call a pool's memory fit for peer-memory RDMA, so only a dma-buf can register it.
+  int exports = 0;
+  DRIVER(cuDeviceGetAttribute, &exports, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 0);
+  if (exports != 0) round_trips(room, kSize);
+
+  setenv("OBJWIRE_NIC_GPU", "peer", 1);
+  Pair pair;
+  Client client = pair.client(kDc);
+  std::string payload = pattern(kSize, 1);
+  must(client.put({{"bucket", "key"}}, buffer_of(payload)));
+  CHECK(must(client.get({{"bucket", "key"}}, Buffer{room, kSize, cuda_memory()})).http_bytes == kSize);
+  CHECK((as_a_kernel_sees(room, kSize) == payload));
+  unsetenv("OBJWIRE_NIC_GPU");
   CUDA(cudaFreeAsync(room, nullptr));
 }
 
@@ -125,7 +137,7 @@ TEST_CASE("memory that the program has mapped, in two pieces") {
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
   properties.allocFlags.gpuDirectRDMACapable = 1;
   CUdeviceptr start = 0;
-  DRIVER(cuMemAddressReserve, &start, 2 * kPiece, 0, 0, 0);
+  DRIVER(cuMemAddressReserve, &start, 4 * kPiece, 0, 0, 0);
   for (const std::size_t offset : {std::size_t{0}, kPiece}) {
     CUmemGenericAllocationHandle piece{};
     DRIVER(cuMemCreate, &piece, kPiece, &properties, 0);
@@ -135,8 +147,15 @@ TEST_CASE("memory that the program has mapped, in two pieces") {
   const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   DRIVER(cuMemSetAccess, start, 2 * kPiece, &access, 1);
   round_trips(reinterpret_cast<char*>(start), kSize);
+  // Such memory does not take SYNC_MEMOPS, so the context has to.
+  unsigned flags = 0;
+  DRIVER(cuCtxGetFlags, &flags);
+  CHECK((flags & CU_CTX_SYNC_MEMOPS) != 0);
+  // The rest of the reservation has no memory behind it.
+  CHECK(cuda_memory()->prepare(reinterpret_cast<char*>(start), 2 * kPiece));
+  CHECK(failure(cuda_memory()->prepare(reinterpret_cast<char*>(start), 2 * kPiece + 1)).kind == ErrorKind::invalid_argument);
   DRIVER(cuMemUnmap, start, 2 * kPiece);
-  DRIVER(cuMemAddressFree, start, 2 * kPiece);
+  DRIVER(cuMemAddressFree, start, 4 * kPiece);
 }
 
 TEST_CASE("contexts of the program's own, one after another, stay current") {

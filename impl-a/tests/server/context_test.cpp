@@ -100,7 +100,8 @@ TEST_CASE("an exception from the observer is logged, and the server goes on") {
   CHECK(lines == 2);
 }
 
-TEST_CASE("pages that the card refuses are copied, reported once, and not asked for again" * doctest::test_suite("nic")) {
+TEST_CASE("pages that the card refuses are copied, reported once, and not asked for again" *
+          doctest::test_suite("nic")) {
   Pair pair;
   const auto store = std::make_shared<Curious>();
   std::atomic<int> lines = 0;
