@@ -10,6 +10,9 @@ endfunction()
 objwire_stock_clients(impl-a objwire-a --root {dir} --no-sync)
 objwire_stock_clients(impl-b objwire-b)
 
+add_test(NAME pairs.cards COMMAND "${OBJWIRE_STOCK_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/cards_test.py")
+set_tests_properties(pairs.cards PROPERTIES ENVIRONMENT "OBJWIRE_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" TIMEOUT 600)
+
 add_test(NAME soak.short COMMAND "${OBJWIRE_ROOT}/tools/long/soak" 20000)
 set_tests_properties(soak.short PROPERTIES ENVIRONMENT "OBJWIRE_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" TIMEOUT 300)
 

@@ -28,6 +28,8 @@ set_target_properties(objwire_cuda_stand_in PROPERTIES OUTPUT_NAME cuda SOVERSIO
 
 add_executable(nic-faults faults/main.cpp)
 target_link_libraries(nic-faults PRIVATE objwire_nic_control)
+add_executable(nic-change faults/change.cpp)
+target_link_libraries(nic-change PRIVATE objwire_nic_control)
 
 function(objwire_nic_test name)
   add_test(NAME nic.${name} COMMAND ${ARGN})

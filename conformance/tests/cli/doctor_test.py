@@ -1,9 +1,12 @@
 """objwire doctor finds each fault, and says what to do."""
 
+import json
 import os
 import re
 import subprocess
+import tempfile
 import unittest
+from pathlib import Path
 
 from go_between import go_between
 from harness import ENVIRONMENT, KEYS, OBJWIRE, fabric, free_port, objwire, running, server, words_of
@@ -57,6 +60,14 @@ class Doctor(unittest.TestCase):
         ]:
             with self.subTest(advice):
                 self.diagnosed(objwire("doctor", *words, env=env), subject, advice)
+
+    def test_the_facts_of_a_card_are_measured_and_name_no_address(self):
+        file = Path(self.enterContext(tempfile.TemporaryDirectory())) / "facts.json"
+        self.assertEqual(objwire("doctor", "--facts", file, "--real-timeouts").returncode, 0)
+        self.assertNotIn("127.0.0", file.read_text())
+        card = json.loads(file.read_text())["devices"][0]
+        self.assertEqual((card["rkey_reused_in_8_registrations"], card["dc_write"]["wc_status"]), (8, 0))
+        self.assertGreater(card["dc_write_with_wrong_key"]["ms"], 400)
 
     def test_clock(self):
         def long_ago(_, status, headers, body):

@@ -24,11 +24,18 @@ socklen_t size_of(const sockaddr& address) {
 // The port is at the same place in both families.
 std::uint16_t port_of(const sockaddr& address) { return ntohs(reinterpret_cast<const sockaddr_in&>(address).sin_port); }
 
-/// Each port has two numbers for each device, one for each family. A wildcard address takes them all.
+/// Each port has two numbers for each device, one for each family. A wildcard address takes them all, and one more.
+constexpr std::uint64_t numbers_of_port = std::uint64_t{2} * max_devices + 1;
+
+std::uint64_t first_number(const Identifier& id, unsigned port) { return (std::uint64_t{id.ps} << 16U | port) * numbers_of_port; }
+
+bool is_held_by_wildcard(const Manager& manager, const Identifier& id, unsigned port) {
+  return !manager.directory.reserve(first_number(id, port) + numbers_of_port - 1, 1);
+}
+
 Fd reserve_port(const Manager& manager, const Identifier& id, const Gid& gid, unsigned port) {
-  constexpr std::uint64_t numbers = std::uint64_t{2} * max_devices;
-  const std::uint64_t first = (std::uint64_t{id.ps} << 16U | port) * numbers;
-  if (gid == Gid{}) return manager.directory.reserve(first, numbers);
+  const std::uint64_t first = first_number(id, port);
+  if (gid == Gid{}) return manager.directory.reserve(first, numbers_of_port);
   return manager.directory.reserve(first + std::uint64_t{2} * id.device + (is_ipv4(gid) ? 0 : 1), 1);
 }
 
@@ -77,8 +84,12 @@ void bind_address(Manager& manager, Identifier& id, const sockaddr& address) {
     port = first_ephemeral_port + (start + tries) % ephemeral_ports;
     id.reservation = reserve_port(manager, id, gid, port);
   }
-  if (!id.reservation) id.verbs = nullptr;
-  require(static_cast<bool>(id.reservation), "the port is in use", EADDRINUSE);
+  if (!id.reservation) {
+    id.verbs = nullptr;
+    // As in Linux, drivers/infiniband/core/cma.c, cma_check_port.
+    const bool wildcard = gid == Gid{} || is_held_by_wildcard(manager, id, port);
+    refuse(wildcard ? EADDRNOTAVAIL : EADDRINUSE, "the port is in use");
+  }
   std::memcpy(&id.route.addr.src_storage, &address, size_of(address));
   id.route.addr.src_sin.sin_port = htons(static_cast<std::uint16_t>(port));
 }

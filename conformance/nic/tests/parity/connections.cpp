@@ -173,7 +173,7 @@ TEST_CASE_FIXTURE(Stream, "a port is bound only once") {
   sockaddr_in any{AF_INET, address.sin_port};
   for (sockaddr_in* taken : {&address, &any}) {
     CHECK(rdma_bind_addr(passive.new_id().get(), generic(*taken)) == -1);
-    CHECK(errno == EADDRINUSE);
+    CHECK(errno == (taken == &any ? EADDRNOTAVAIL : EADDRINUSE));
   }
   CHECK(rdma_bind_addr(passive.new_id(RDMA_PS_UDP).get(), generic(address)) == 0);
 }
