@@ -99,6 +99,13 @@ MHD_Result send(MHD_Connection* connection, Response response, LogEntry& entry) 
 
 const std::atomic<bool>* client_has_left() { return current_watch ? &current_watch->closed : nullptr; }
 
+std::function<void()> for_this_client(std::function<void()> work) {
+  return [watch = current_watch, work = std::move(work)] {
+    current_watch = watch;
+    work();
+  };
+}
+
 Socket::Socket(std::string_view address) {
   const size_t colon = address.rfind(':');
   if (colon == address.npos || parse_number(address.substr(colon + 1)).value_or(UINT64_MAX) > UINT16_MAX) {

@@ -48,6 +48,9 @@ struct ListenOptions {
 /// On a thread that runs a handler, a flag that is raised when the client has left. It lasts as long as the request's
 /// exchange and response do. Null on any other thread.
 const std::atomic<bool>* client_has_left();
+/// Returns `work` in a form for another thread, in which client_has_left() gives what it gives on this one. That thread
+/// has to end before the request does.
+std::function<void()> for_this_client(std::function<void()> work);
 
 class Listener {
  public:

@@ -1,6 +1,7 @@
 #include "server/reader.hpp"
 
 #include "protocol/s3.hpp"
+#include "server/parallel.hpp"
 
 namespace b {
 namespace {
@@ -21,16 +22,18 @@ Response get(Store& store, Request request) try {
 
 Reader::Reader(Store& store, RemoteWindow& window, std::vector<ObjectName> names, const Check& check)
     : fetch_([&store](const Request& request) { return get(store, request); }),
+      parallel_requests_(store.parallel_requests()),
       window_(window),
-      names_(std::move(names)) {
-  for (const ObjectName& name : names_) {
+      names_(std::move(names)),
+      states_(names_.size()) {
+  for_each_index(names_.size(), parallel_requests_, [&](size_t index) {
     check();
     try {
-      states_.push_back(look_up(fetch_, name));
+      states_[index] = look_up(fetch_, names_[index]);
     } catch (const Failure&) {
-      states_.push_back({.status = 503});  // As for a GET whose upstream fails.
+      states_[index] = {.status = 503};  // As for a GET whose upstream fails.
     }
-  }
+  });
 }
 
 std::vector<ReadStatus> Reader::serve_some(std::span<const Read> reads, const Check& check) {
@@ -57,6 +60,7 @@ std::vector<ReadStatus> Reader::serve_some(std::span<const Read> reads, const Ch
 /// Sources that lie near each other share one request to the store.
 void Reader::stage(std::vector<Piece> pieces, const Check& check) {
   std::ranges::sort(pieces, {}, [](const Piece& piece) { return std::pair(piece.read.object(), piece.read.offset()); });
+  std::vector<Neighbours> groups;
   for (std::span<const Piece> rest = pieces; !rest.empty();) {
     const Read& first = rest[0].read;
     uint64_t end = first.offset() + first.length();
@@ -67,25 +71,29 @@ void Reader::stage(std::vector<Piece> pieces, const Check& check) {
       if (next.object() != first.object() || gap > max_gap || next_end - first.offset() > max_read_bytes) break;
       end = std::max(end, next_end);
     }
-    check();
-    stage_neighbours(rest.first(count), first.offset(), end);
+    groups.push_back({rest.first(count), first.offset(), end});
     rest = rest.subspan(count);
   }
+  for_each_index(groups.size(), parallel_requests_, [&](size_t index) {
+    check();
+    stage_neighbours(groups[index]);
+  });
 }
 
-void Reader::stage_neighbours(std::span<const Piece> pieces, uint64_t first, uint64_t end) {
+void Reader::stage_neighbours(const Neighbours& neighbours) const {
+  const auto& [pieces, first, end] = neighbours;
   const uint32_t object = pieces[0].read.object();
-  range_.resize(end - first);
+  std::vector<char> range(end - first);
   ReadStatus status = ReadStatus::none;
   try {
-    status = read_version(fetch_, names_[object], states_[object], first, range_);
+    status = read_version(fetch_, names_[object], states_[object], first, range);
   } catch (const Failure&) {
     status = ReadStatus::failed;
   }
   for (const Piece& piece : pieces) {
     *piece.status = status;
     if (status == ReadStatus::ok)
-      std::copy_n(&range_[piece.read.offset() - first], piece.read.length(), &window_.buffer()[piece.staged_at]);
+      std::copy_n(&range[piece.read.offset() - first], piece.read.length(), &window_.buffer()[piece.staged_at]);
   }
 }
 

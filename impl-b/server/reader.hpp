@@ -6,10 +6,12 @@
 
 namespace b {
 
-/// Not thread-safe. However many reads it serves, it holds no more than a staging buffer and one range from the store.
+/// Not thread-safe. However many reads it serves, it holds no more than a staging buffer, and one range for each
+/// request that it has in flight to the store.
 class Reader {
  public:
-  /// Called before each request to the store and each WRITE. It stops the work by throwing.
+  /// Called before each request to the store and each WRITE. It stops the work by throwing. Several
+  /// threads may call it at once.
   using Check = std::function<void()>;
 
   /// Looks up each object. `window` is open.
@@ -28,15 +30,21 @@ class Reader {
     ReadStatus* status;
     size_t staged_at = 0;
   };
+  /// Pieces whose sources lie between `first` and `end` of one object.
+  struct Neighbours {
+    std::span<const Piece> pieces;
+    uint64_t first;
+    uint64_t end;
+  };
   void stage(std::vector<Piece> pieces, const Check& check);
-  void stage_neighbours(std::span<const Piece> pieces, uint64_t first, uint64_t end);
+  void stage_neighbours(const Neighbours& neighbours) const;
   void write(std::vector<Piece> pieces, const Check& check);
 
   Fetch fetch_;
+  size_t parallel_requests_;
   RemoteWindow& window_;
   std::vector<ObjectName> names_;
   std::vector<ObjectState> states_;
-  std::vector<char> range_;
 };
 
 }  // namespace b

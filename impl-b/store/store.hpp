@@ -13,6 +13,8 @@ class Store : public Handler {
  public:
   /// Throws the 404 of a PUT whose bucket or upload is missing, so that its window need not be read (ORD-3).
   virtual void check_destination(const Request& put) = 0;
+  /// How many requests a batch or a queue should have in flight. More than one helps only where each is a round trip.
+  virtual size_t parallel_requests() const { return 1; }
   /// Aborts the multipart uploads that have had no new part since `cutoff`, if this store keeps any itself.
   virtual void expire_uploads(Clock::time_point /*cutoff*/) {}
 };

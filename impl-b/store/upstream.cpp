@@ -191,6 +191,8 @@ class UpstreamStore : public Store {
     throw S3Error(404, codes.empty() ? "NoSuchBucket" : codes[0], "The bucket or the upload does not exist.");
   }
 
+  size_t parallel_requests() const override { return 8; }
+
  private:
   http::Endpoint endpoint_;
   Credentials credentials_;

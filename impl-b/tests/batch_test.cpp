@@ -97,6 +97,42 @@ TEST_SUITE("fabric" * doctest::skip()) {
     CHECK(store().gets == 3);  // The look-up, and one for each MiB.
   }
 
+  TEST_CASE("a gateway has eight requests of a batch in flight, both to look up and to read") {
+    // It answers only when eight requests are waiting.
+    struct Crowded : Handler {
+      explicit Crowded(Handler& service) : inner(service) {}
+      std::unique_ptr<Exchange> begin(Request request) override {
+        if (request.method == "GET") {
+          const size_t group_end = (arrivals++ / 8 + 1) * 8;
+          if (!alone && !eventually([&] { return arrivals >= group_end; })) alone = true;
+        }
+        return inner.begin(std::move(request));
+      }
+      Handler& inner;
+      std::atomic<size_t> arrivals = 0;
+      std::atomic<bool> alone = false;
+    };
+    TestServer upstream;
+    Crowded crowded(upstream.service);
+    const http::Socket back("127.0.0.1:0"), front("127.0.0.1:0");
+    const http::Listener upstream_listener(back, crowded, error_page);
+    RdmaServer gateway(make_upstream_store("http://127.0.0.1:" + back.port(), test_credentials, ""));
+    const http::Listener gateway_listener(front, gateway.service, error_page);
+
+    std::string buffer(16, '.');
+    BatchCall call{.objects = std::vector(16, named("key")), .buffer = buffer};
+    for (uint32_t i = 0; i < 16; ++i) call.reads.emplace_back(i % 3, i, 1, i);
+    Client client({.endpoint = "http://127.0.0.1:" + front.port(),
+                   .credentials = [] { return test_credentials; },
+                   .fallback = false,
+                   .patience = std::chrono::seconds(120)},
+                  gateway.paths);
+    CHECK(client.read_batch(call).statuses == Statuses(16, ok));
+    CHECK(buffer == "oldoldoldoldoldo");
+    CHECK(crowded.arrivals == 32);
+    CHECK(!crowded.alone);
+  }
+
   TEST_CASE_FIXTURE(ReadsRig, "a store's failure spoils only its own reads") {
     store().watch([](const Request& get) {
       if (get.key() == "none" || (get.key() == "key" && get.headers.has("if-match"))) throw Failure("it is down");
