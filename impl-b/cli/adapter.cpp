@@ -128,6 +128,8 @@ class Adapter {
       client_for(*body)->register_buffer(buffer_of(*body));
     } else if (const auto ended = command.find("deregister_buffer"); ended != command.end()) {
       client_for(*ended)->deregister_buffer(buffer_of(*ended));
+    } else if (command.contains("remap")) {
+      remap(span_of(command["remap"]));
     } else if (command.contains("cancel")) {
       if (const auto call = calls_.find(number(command["cancel"], "call")); call != calls_.end())
         call->second.cancelled = true;
@@ -146,20 +148,32 @@ class Adapter {
     return Json::object();
   }
 
+  /// Maps a part of the memory file at `address`, or anywhere if that is null.
+  std::span<char> map_memory(char* address, uint64_t size, off_t offset) const {
+    const int file = open(memory_path_.c_str(), O_RDWR | O_CLOEXEC);
+    const int flags = MAP_SHARED | MAP_NORESERVE | (address ? MAP_FIXED : 0);
+    void* start = mmap(address, size, PROT_READ | PROT_WRITE, flags, file, offset);
+    close(file);
+    if (start == MAP_FAILED) throw Failure("cannot map " + memory_path_);
+    return {static_cast<char*>(start), size};
+  }
+
+  void remap(std::span<char> pages) const {
+    const off_t offset = pages.data() - memory_.data(), page = sysconf(_SC_PAGESIZE);
+    if (pages.empty() || offset % page != 0 || pages.size() % page != 0)
+      throw Failure("remap takes one or more whole pages");
+    map_memory(pages.data(), pages.size(), offset);
+  }
+
   Json hello(const Json& body) {
     if (!memory_.empty()) throw Failure("hello has come before");
-    const std::string path = body.at("memory");
-    const uint64_t size = number(body, "memory_size");
-    const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
-    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, file, 0);
-    close(file);
-    if (start == MAP_FAILED) throw Failure("cannot map " + path);
-    memory_ = {static_cast<char*>(start), size};
+    memory_path_ = body.at("memory");
+    memory_ = map_memory(nullptr, number(body, "memory_size"), 0);
 
-    Json capabilities = {"byte_count", "path",       "status",     "range",        "part_number",
-                         "version_id", "headers",    "part_size",  "fallback",     "forbid_fallback",
-                         "deadline",   "cancel",     "concurrent", "credentials",  "region",
-                         "https",      "encryption", "retention",  "reports_etag", "reports_version"};
+    Json capabilities = {
+        "byte_count", "path",     "status",          "range",     "part_number",  "version_id",      "headers",
+        "part_size",  "fallback", "forbid_fallback", "deadline",  "cancel",       "concurrent",      "credentials",
+        "region",     "https",    "encryption",      "retention", "reports_etag", "reports_version", "remap"};
     if (!paths_.empty()) capabilities.push_back("registration");
     if (paths_.size() > 1) capabilities.push_back("failover");
     // After its time-out a call may still fence a window, close a queue or abort an upload: two at most, of a second
@@ -233,8 +247,10 @@ class Adapter {
     return answer;
   }
 
-  std::span<char> buffer_of(const Json& body) const {
-    const uint64_t offset = number(body.at("buffer"), "offset"), length = number(body.at("buffer"), "length");
+  std::span<char> buffer_of(const Json& body) const { return span_of(body.at("buffer")); }
+
+  std::span<char> span_of(const Json& buffer) const {
+    const uint64_t offset = number(buffer, "offset"), length = number(buffer, "length");
     if (offset > memory_.size() || length > memory_.size() - offset)
       throw Failure("the buffer is outside the memory file");
     return memory_.subspan(offset, length);
@@ -267,6 +283,7 @@ class Adapter {
   int max_attempts_;
   std::string ca_file_;
   Paths paths_;
+  std::string memory_path_;
   std::span<char> memory_;
   std::mutex output_mutex_;
   std::mutex credentials_mutex_;
