@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <compare>
 #include <cstdint>
 
 namespace b {
@@ -24,7 +25,7 @@ struct Address {
   bool same_link(const Address& other) const {
     return lid != 0 ? other.lid != 0 : other.lid == 0 && ipv4() == other.ipv4();
   }
-  bool operator==(const Address&) const = default;
+  auto operator<=>(const Address&) const = default;
 };
 
 /// A DC target, or one end of an RC connection.

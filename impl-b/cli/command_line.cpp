@@ -18,9 +18,11 @@ void add_rdma_options(CLI::App& command, verbs::Settings& settings) {
             name, [&field](unsigned value) { field = static_cast<uint8_t>(value); }, help)
         ->check(CLI::Range(least, most));
   };
-  command.add_option("--rdma-device", settings.device, "The RDMA device [a server: the first; a client: all]");
+  command.add_option("--rdma-device", settings.device,
+                     "The RDMA device [a server: the first active one; a client: all]");
   add_byte("--rdma-port", settings.port, 1, 255, "The device's port [1]");
   add_byte("--gid-index", settings.gid_index, 0, 255, "The GID to use [a RoCE v2 one]");
+  add_byte("--pkey-index", settings.pkey_index, 0, 255, "The index of the partition key [0]");
   command.add_option("--dc-key", settings.dc_key, "The DC access key [0xffeeddcc]");
   add_byte("--traffic-class", settings.traffic_class, 0, 255, "The traffic class [0]");
   add_byte("--sl", settings.service_level, 0, 15, "The service level [0]");

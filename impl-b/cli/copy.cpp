@@ -14,6 +14,8 @@ namespace b {
 namespace {
 
 constexpr uint64_t piece_bytes = 32 << 20;
+/// S3 refuses a smaller part, unless it is the last.
+constexpr uint64_t least_part_bytes = 5 << 20;
 
 Call call_for(std::string_view url) {
   const size_t slash = url.find('/', 5);
@@ -65,11 +67,14 @@ void run_put(const Arguments& arguments) {
   }
   catch_interrupts();
   Input input(arguments.file);
-  const uint64_t part_size = std::max(piece_bytes, input.stated_size() / max_parts + 1);
+  const uint64_t least = std::max(least_part_bytes, input.stated_size() / max_parts + 1);
+  const uint64_t most = std::max(piece_bytes, least);
+  const std::unique_ptr<char[]> buffer(new char[most]);
+  const Paths paths = open_paths(arguments.rdma);
+  const uint64_t part_size =
+      registration_limit(paths, {buffer.get(), std::min(most, input.stated_size())}, least).value_or(most);
   // A small file is read to its end, whatever size it states.
   const auto size = input.stated_size() >= piece_bytes ? std::optional(input.stated_size()) : std::nullopt;
-  const std::unique_ptr<char[]> buffer(new char[part_size]);
-  const Paths paths = open_paths(arguments.rdma);
   Client client(options_for(arguments, part_size), paths);
   const auto read_next = [&](uint64_t offset, uint64_t length) {
     return input.read({buffer.get(), length}, offset + length == size);

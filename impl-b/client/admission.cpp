@@ -20,7 +20,7 @@ Setback judge(Ways& ways, const Way& way, const ControlAnswer& answer) {
         fmt::format("the server refused the request: {}: {}", control::EnumNameErrorCode(error->code), error->message));
     if (ways.recover(way, error->code)) return {error->code == ErrorCode::busy ? again : renew, why};
     if (error->code != ErrorCode::other && error->code != ErrorCode::unreachable) return {give_up, why};
-    ways.fail_over(way);
+    ways.note_error(way);
     return {again, why};
   }
   if (answer.status == 403) throw Failure(Failure::Kind::failed, "the server refused the credential", answer.status);
@@ -36,9 +36,9 @@ std::optional<Setback> try_once(Ways& ways, const std::string& feature, const De
   if (!session && !ways.extensions().absent()) return Setback{again, Failure("Hello failed")};
   if (!session || !session->features.contains(feature))  // HEL-2
     return Setback{give_up, no_rdma("the server does not offer " + feature)};
-  const auto way = ways.choose(session, deadline);
-  if (!way) return Setback{again, no_rdma("the server did not accept an RC connection")};
-  if (!way->session) return Setback{give_up, no_rdma("the server offers no transport that this client can use")};
+  auto way = ways.choose(session);
+  if (!way || !way->session) return Setback{give_up, no_transport()};
+  if (const auto why = ways.connect(*way, deadline)) return Setback{again, *why};
   const auto answer = attempt(*way);
   return answer ? std::optional(judge(ways, *way, *answer)) : std::nullopt;
 } catch (const verbs::Error& error) {

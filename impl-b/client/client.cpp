@@ -28,6 +28,25 @@ void check_names(const std::vector<ObjectName>& objects) {
   }
 }
 
+/// A HEAD of the object. None if the server refuses it, and then the GET will tell what is wrong.
+std::optional<Response> try_head(const Requester& requester, const Call& call, bool with_checksum) try {
+  Request request = call.request("HEAD");
+  if (with_checksum) request.headers.set(checksum_mode_header, "ENABLED");
+  Response response = requester.fetch(request, call.deadline);
+  response.body->at_end();  // Lets the connection be used again.
+  return response;
+} catch (const Failure& failure) {
+  if (failure.status == 0 || is_retryable(failure)) throw;
+  return std::nullopt;
+}
+
+/// The start of `buffer`: no more than an object of `size` bytes needs, and no more than can be registered.
+std::span<char> room_for(uint64_t size, std::span<char> buffer, const Paths& paths) {
+  constexpr uint64_t least = 64 << 10;
+  const auto needed = buffer.first(std::min(buffer.size(), std::max(size, least)));
+  return needed.first(registration_limit(paths, needed, least).value_or(needed.size()));
+}
+
 }  // namespace
 
 Client::Client(ClientOptions options, const Paths& paths)
@@ -112,20 +131,25 @@ Fetched Client::get(const Call& call, const Selection& selection, std::span<char
 Tally Client::download(Call call, bool verify, std::span<char> buffer,
                        const std::function<void(std::string_view)>& write) {
   if (buffer.empty()) throw Failure("a download needs a buffer");
+  check_names(call);
+  const auto head = try_head(requester_, call, verify);
+  const uint64_t expected_size = head && head->length ? *head->length : UINT64_MAX;
+  auto room = room_for(expected_size, buffer, ways_.paths());
   const auto get_piece = [&](uint64_t offset) {
     try {
-      return get(call, {.range = {{offset, buffer.size()}}}, buffer);
+      return get(call, {.range = {{offset, room.size()}}}, room);
     } catch (const Failure& failure) {
       if (failure.status != 416 || offset > 0) throw;
-      return get(call, {}, buffer);  // An empty object has no ranges.
+      return get(call, {}, room);  // An empty object has no ranges.
     }
   };
   Fetched piece = get_piece(0);
   std::optional<Verifier> verifier;
   for (Retry retry = requester_.retry(call.deadline); verify && !verifier;) {
+    Verifier::Subject subject{call.request("GET"), piece.etag, piece.object_size};
+    if (head && head->headers.get("etag") == piece.etag) subject.headers = head->headers;
     try {
-      verifier.emplace(requester_, Verifier::Subject{call.request("GET"), piece.etag, piece.object_size},
-                       call.deadline);
+      verifier.emplace(requester_, subject, call.deadline);
     } catch (const Failure& failure) {
       if (failure.status != 412 || !retry.again()) throw;
       piece = get_piece(0);  // The object has been replaced, and nothing of the old one has been written.
@@ -133,6 +157,7 @@ Tally Client::download(Call call, bool verify, std::span<char> buffer,
   }
 
   const Fetched first = piece;
+  if (first.object_size > expected_size) room = room_for(first.object_size, buffer, ways_.paths());
   call.headers.set("If-Match", first.etag);  // SIZE-3
   for (Tally tally;;) {
     const std::string_view bytes(buffer.data(), piece.tally.bytes());

@@ -16,7 +16,8 @@ class Client {
   /// Reads into the start of `buffer`, and fails if the selected bytes do not fit.
   Fetched get(const Call& call, const Selection& selection, std::span<char> buffer);
   /// Reads a whole object of any size through `buffer`, and hands it to `write` piece by piece. With `verify`, the last
-  /// piece is handed over only if the object matches its stored checksum.
+  /// piece is handed over only if the object matches its stored checksum. It registers only as much of `buffer` as the
+  /// object needs and the limit on locked memory allows.
   Tally download(Call call, bool verify, std::span<char> buffer, const std::function<void(std::string_view)>& write);
   /// Stores `size` bytes, or all that `reader` gives, in parts if need be. `checksum` is one of `checksum_names`.
   Stored put(const Call& call, std::optional<uint64_t> size, const PayloadReader& reader,

@@ -103,12 +103,26 @@ std::shared_ptr<RcConnection> Extensions::connection(const std::shared_ptr<Clien
     const std::lock_guard lock(mutex_);
     return session->connections.contains(&path) ? session->connections.at(&path) : nullptr;
   };
-  if (auto connection = current()) return connection;
+  const auto fits = [&](const auto& known) { return known && known->queue_pair->fits(*path.device().port()); };
+  if (auto connection = current(); fits(connection)) return connection;
   const auto turn = take_turn(deadline);
-  if (auto connection = current()) return connection;
+  auto connection = current();
+  if (fits(connection)) return connection;
+  if (connection) {
+    forget(*session, connection);
+    disconnect(*session, connection->number);
+  }
+  connection = connect(session, path.device(), deadline);
+  const std::lock_guard lock(mutex_);
+  return session->connections[&path] = connection;
+}
 
-  auto queue_pair = verbs::Responder::rc_end(*path.device);
-  const RcParameters offer{next_psn(), path.device->mtu(), path.device->reads_served()};
+std::shared_ptr<RcConnection> Extensions::connect(const std::shared_ptr<ClientSession>& session,
+                                                  const verbs::Device& device, const Deadline& deadline) {
+  const auto port = device.port();
+  if (!port->usable()) throw ConnectFailed("the port of " + device.name() + " is down");
+  auto queue_pair = verbs::Responder::rc_end(device, *port);
+  const RcParameters offer{next_psn(), port->mtu, device.reads_served()};
   control::ConnectT request;
   request.session = session->name;
   request.queue_pair = to_wire(queue_pair->address());
@@ -116,17 +130,23 @@ std::shared_ptr<RcConnection> Extensions::connection(const std::shared_ptr<Clien
   request.mtu = offer.mtu;
   request.read_depth = offer.read_depth;
   const ControlAnswer answer = ask(encode_message(std::move(request)), session.get(), deadline);
-  if (const auto* error = answer.body.AsError(); error && error->code == ErrorCode::unknown_session) forget(session);
+  if (const auto* error = answer.body.AsError()) {
+    if (error->code == ErrorCode::unknown_session) forget(session);
+    throw ConnectFailed(std::string(control::EnumNameErrorCode(error->code)) + ": " + printable(error->message));
+  }
   const auto* connected = answer.body.AsConnected();
-  if (!connected) return nullptr;
+  if (!connected) throw ConnectFailed("no valid answer came");
   if (!agrees(*connected, queue_pair->address().port, offer)) {
     disconnect(*session, connected->connection);
-    return nullptr;
+    throw ConnectFailed("its answer does not agree with the request");
   }
-  queue_pair->connect(from_wire(*connected->queue_pair), {offer.psn, connected->mtu, connected->read_depth});
-  const std::lock_guard lock(mutex_);
-  return session->connections[&path] =
-             std::make_shared<RcConnection>(RcConnection{std::move(queue_pair), connected->connection});
+  try {
+    queue_pair->connect(from_wire(*connected->queue_pair), {offer.psn, connected->mtu, connected->read_depth});
+  } catch (const verbs::Error& error) {
+    disconnect(*session, connected->connection);
+    throw ConnectFailed(error.what());
+  }
+  return std::make_shared<RcConnection>(std::move(queue_pair), connected->connection);
 }
 
 void Extensions::disconnect(const ClientSession& session, uint32_t number) const {
@@ -149,6 +169,7 @@ void Extensions::close_queue(const ClientSession& session, uint64_t sequence) co
 
 void Extensions::forget(const std::shared_ptr<ClientSession>& session) {
   const std::lock_guard lock(mutex_);
+  session->forgotten = true;
   if (session_ == session) session_.reset();
 }
 

@@ -12,6 +12,12 @@ namespace b {
 struct RcConnection {
   std::unique_ptr<verbs::Responder> queue_pair;
   uint32_t number = 0;
+  std::atomic<bool> used = false;  ///< Whether a token has named it.
+};
+
+/// Says why there is no connection.
+struct ConnectFailed : std::runtime_error {
+  using runtime_error::runtime_error;
 };
 
 struct ClientSession {
@@ -25,6 +31,7 @@ struct ClientSession {
   std::set<std::string> features;  ///< Of fence, batch and queue.
 
   std::atomic<uint64_t> last_sequence = 0;
+  std::atomic<bool> forgotten = false;  ///< The server has said that it does not know the session.
   std::map<const Path*, std::shared_ptr<RcConnection>> connections;  ///< Guarded by Extensions.
 };
 
@@ -49,7 +56,7 @@ class Extensions {
   std::shared_ptr<ClientSession> session(const Deadline& deadline);
   /// Whether the endpoint is known to have none, or the caller allows none.
   bool absent() const;
-  /// Connects if there is no connection. Null if that fails.
+  /// Connects if there is no connection, or if the port's address or MTU has changed. Throws ConnectFailed.
   std::shared_ptr<RcConnection> connection(const std::shared_ptr<ClientSession>& session, const Path& path,
                                            const Deadline& deadline);
   /// Whether a fence of the token was clean (FEN-7). It takes a second at most.
@@ -66,6 +73,8 @@ class Extensions {
  private:
   /// Like exchange(), for a request that a server answers at once. It waits a few seconds, and throws no Failure.
   ControlAnswer ask(const std::string& message, const ClientSession* session, const Deadline& deadline) const;
+  std::shared_ptr<RcConnection> connect(const std::shared_ptr<ClientSession>& session, const verbs::Device& device,
+                                        const Deadline& deadline);
   void disconnect(const ClientSession& session, uint32_t number) const;
   std::unique_lock<std::timed_mutex> take_turn(const Deadline& deadline);
 

@@ -12,8 +12,9 @@ namespace b {
 /// A registration that any of its users can revoke for all of them.
 class Registration {
  public:
-  Registration(const Path& path, std::span<char> memory, verbs::Access access)
-      : region_(std::in_place, *path.device, memory, access) {}
+  Registration(const Path& path, std::span<char> memory, verbs::Access access,
+               verbs::Ordering ordering = verbs::Ordering::relaxed)
+      : region_(std::in_place, path.device(), memory, access, ordering) {}
   /// None once revoked.
   std::optional<Segment> window(std::span<const char> part) const;
   /// When this returns, the card refuses every access.

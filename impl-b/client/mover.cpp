@@ -60,14 +60,11 @@ std::optional<Mover::Verdict> Mover::choose_way(const Job& job, Way& way) {
   if (ways_.empty()) return Verdict{fall_back, no_rdma("there is no RDMA device")};
   const auto session = ways_.extensions().session(job.deadline);
   if (session) proven_ = true;
-  const auto chosen = ways_.choose(session, job.deadline);
-  if (!chosen) return Verdict{again_after_fault, no_rdma("the server did not accept an RC connection")};
+  const auto chosen = ways_.choose(session);
+  if (!chosen) return Verdict{session || ways_.extensions().absent() ? fall_back : again_after_fault, no_transport()};
   way = *chosen;
+  if (const auto why = ways_.connect(way, job.deadline)) return Verdict{again_after_fault, *why};
   if (way.session) return std::nullopt;
-  if (!way.path->dc_target || !options_.allow_dc) {
-    return Verdict{session || ways_.extensions().absent() ? fall_back : again_after_fault,
-                   no_rdma("the server offers no transport that this client can use")};
-  }
   if (!proven_ && job.direction() == Direction::put && !job.request.query.contains("uploadId")) {
     return Verdict{fall_back, no_rdma("the endpoint's support is not proven")};
   }
@@ -135,6 +132,7 @@ Mover::Verdict Mover::judge(const Job& job, const Way& way, Response response) {
   const Outcome outcome = outcome_of(response);
   if (outcome == Outcome::declined || outcome == Outcome::ignored) {
     const Failure why = no_rdma(outcome == Outcome::declined ? "the server declined" : "the server ignored the token");
+    if (outcome == Outcome::declined) ways_.note_decline(way);
     if (is_get && response.status == 304) require_ok(response);
     if (!is_get || !response.ok()) return {fall_back, why};
     if (!options_.fallback && !response.body->at_end())
@@ -149,7 +147,7 @@ Mover::Verdict Mover::judge(const Job& job, const Way& way, Response response) {
   if (way.session && !is_get && is_guard_refusal(response))
     return {fall_back, no_rdma("the PUT reached a server that does not know ow1 tokens")};
   if (outcome == Outcome::refused) throw why;
-  ways_.fail_over(way);
+  ways_.note_error(way);
   return {again_after_fault, why};
 }
 

@@ -25,6 +25,8 @@ struct ClientOptions {
   bool allow_rc = true;
   /// The longest that a server may keep the client waiting at one point.
   std::chrono::milliseconds patience{30'000};
+  /// How long a transport that has failed on a device is avoided, before it gets another trial.
+  std::chrono::milliseconds failure_memory{300'000};
   /// For each request, the first included. The pauses between seven last from 3.15 to 6.3 seconds in all.
   int max_attempts = 7;
 };

@@ -42,8 +42,8 @@ ClientQueue::ClientQueue(const QueueCall& call, Extensions& extensions, Way way)
       way_(std::move(way)),
       window_size_(call.buffer.size()),
       ring_({call.slots}),
-      ring_grant_(*way_.path, ring_.memory(), verbs::Access::remote_both),
-      window_grant_(*way_.path, call.buffer, verbs::Access::remote_write) {}
+      ring_grant_(*way_.path, ring_.memory(), verbs::Access::remote_both, verbs::Ordering::strict),
+      window_grant_(*way_.path, call.buffer, verbs::Access::remote_write, verbs::Ordering::strict) {}
 
 std::optional<ControlAnswer> ClientQueue::ask_to_open(const QueueCall& call) {
   const Token token = way_.token(window_grant_.window(call.buffer).value(), Direction::get);

@@ -15,7 +15,7 @@ class Verifier {
     Request request;  ///< A GET of it, with the caller's headers.
     std::string etag;
     uint64_t size = 0;
-    /// Those of the answer to a whole GET that asked for the checksum, which spare a HEAD.
+    /// Those of the answer to a HEAD or a whole GET that asked for the checksum, which spare a HEAD.
     std::optional<Headers> headers;
   };
 

@@ -7,7 +7,7 @@ Token Way::token(const Segment& window, Direction direction) const {
   if (connection) {
     token.connection = connection->number;
   } else {
-    token.target = path->dc_target->address();
+    token.target = dc_target->address();
   }
   if (session) {
     token.session = session->name;
@@ -16,19 +16,35 @@ Token Way::token(const Segment& window, Direction direction) const {
   return token;
 }
 
-std::optional<Way> Ways::choose(const std::shared_ptr<ClientSession>& session, const Deadline& deadline) {
-  Way way{&path()};
-  if (session && session->ow1_over_dc && way.path->dc_target) {
-    way.session = session;
-  } else if (session && session->ow1_over_rc) {
-    way.session = session;
-    way.connection = extensions_.connection(session, *way.path, deadline);
-    if (!way.connection) {
-      fail_over(way);
-      return std::nullopt;
-    }
+std::optional<Way> Ways::choose(const std::shared_ptr<ClientSession>& session) {
+  const bool ow1_over_dc = session && session->ow1_over_dc;
+  const bool may_use_rc = session && session->ow1_over_rc;
+  const bool may_use_dc = ow1_over_dc || (options_.allow_dc && !may_use_rc);  // An ow1 token is safer than a text one.
+  std::vector<Candidate> candidates;
+  std::vector<std::shared_ptr<const verbs::Responder>> targets(paths_.size());
+  for (size_t i = 0; i < paths_.size(); ++i) {
+    if (may_use_dc) targets[i] = paths_[i].dc_target();
+    if (targets[i]) candidates.push_back({i, Transport::dc});
+    if (may_use_rc && paths_[i].device().port()->usable()) candidates.push_back({i, Transport::rc});
   }
+  if (candidates.empty()) return std::nullopt;
+
+  const Candidate best = failover_.best(candidates);
+  latest_path_ = best.path;
+  Way way{best, &paths_[best.path]};
+  if (best.transport == Transport::dc) way.dc_target = targets[best.path];
+  if (best.transport == Transport::rc || ow1_over_dc) way.session = session;
   return way;
+}
+
+std::optional<Failure> Ways::connect(Way& way, const Deadline& deadline) try {
+  if (way.dc_target) return std::nullopt;
+  way.connection = extensions_.connection(way.session, *way.path, deadline);
+  way.first_on_connection = !way.connection->used.exchange(true);
+  return std::nullopt;
+} catch (const ConnectFailed& error) {
+  if (!way.session->forgotten) failover_.note_failure(way.candidate);
+  return no_rdma(std::string("the server did not accept an RC connection: ") + error.what());
 }
 
 bool Ways::recover(const Way& way, ErrorCode code) {
@@ -36,7 +52,8 @@ bool Ways::recover(const Way& way, ErrorCode code) {
     case ErrorCode::unknown_session: extensions_.forget(way.session); return true;
     case ErrorCode::connection_lost:
       extensions_.forget(*way.session, way.connection);
-      fail_over(way);
+      // A server closes idle connections in normal service, so only the loss of a new one counts against the path.
+      if (way.first_on_connection) failover_.note_failure(way.candidate);
       return true;
     case ErrorCode::spent:
     case ErrorCode::expired:
@@ -45,9 +62,8 @@ bool Ways::recover(const Way& way, ErrorCode code) {
   }
 }
 
-void Ways::fail_over(const Way& way) {
-  size_t failed = way.path - paths_.data();
-  path_.compare_exchange_strong(failed, (failed + 1) % paths_.size());
+void Ways::note_error(const Way& way) {
+  if (way.dc_target) failover_.note_failure(way.candidate);
 }
 
 }  // namespace b

@@ -41,22 +41,40 @@ Response welcome(Instance& instance, const control::HelloT& hello) {
   return answer(std::move(message));
 }
 
+/// Counts a connection while it is made. That can take a second, so no lock is held meanwhile (RC-10).
+class PendingConnection {
+ public:
+  explicit PendingConnection(std::atomic<size_t>& count) : count_(count), others_(count++) {}
+  PendingConnection(const PendingConnection&) = delete;
+  ~PendingConnection() { --count_; }
+  size_t others() const { return others_; }
+
+ private:
+  std::atomic<size_t>& count_;
+  size_t others_;
+};
+
 Response connect(Instance& instance, Session& session, const control::ConnectT& request) {
   const verbs::Device& device = instance.fabric->device();
   const QueuePairAddress client = from_wire(*request.queue_pair);
-  const auto route = device.route_to(client.port);
-  if (!route) return refuse(ErrorCode::unreachable, "The server has no port of that link and address family.");
+  const auto port = device.port();
+  const auto route = port->route_to(client.port);
+  if (port->grh_required && !client.port.global)
+    return refuse(ErrorCode::unreachable, "The server's port requires a global route header.");
+  if (!route) return refuse(ErrorCode::unreachable, "The server has no active port of that link and address family.");
   if (!instance.may_reach(client.port))
     return refuse(ErrorCode::unreachable, "The server's --allow-address does not name that address.");
-  const std::lock_guard lock(instance.connecting);
-  if (instance.sessions.sweep(Clock::now()) >= limits::max_connections_in_all)
+  const PendingConnection pending(instance.connecting);
+  if (instance.sessions.sweep(Clock::now()) + pending.others() >= limits::max_connections_in_all)
     return refuse(ErrorCode::busy, "The server has too many connections.");
 
-  const RcParameters agreed{request.psn, std::min(request.mtu, device.mtu()),
+  const RcParameters agreed{request.psn, std::min(request.mtu, port->mtu),
                             std::min(request.read_depth, device.reads_initiated())};
   std::shared_ptr<verbs::Initiator> queue_pair;
   try {
     queue_pair = std::make_shared<verbs::Initiator>(instance.fabric->completions(), *route, client, agreed);
+  } catch (const verbs::Unreachable& error) {
+    return refuse(ErrorCode::unreachable, error.what());
   } catch (const verbs::Error& error) {
     return refuse(ErrorCode::busy, error.what());
   }

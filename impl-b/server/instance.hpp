@@ -16,8 +16,8 @@ struct Instance {
   std::unique_ptr<Fabric> fabric;  ///< Null with no RDMA device.
   std::vector<Subnet> allowed;     ///< What a token or a Connect may name. Empty for anything.
   Sessions sessions;
-  std::mutex connecting;  ///< Held from the count of RC connections until the new one is among them.
-  Queues queues;          ///< Last, so that their threads end before what they use does.
+  std::atomic<size_t> connecting = 0;  ///< RC connections that are being made, and are not yet in a session.
+  Queues queues;                       ///< Last, so that their threads end before what they use does.
 
   bool may_reach(const Address& client) const {
     return allowed.empty() || std::ranges::any_of(allowed, [&](const Subnet& one) { return one.contains(client); });

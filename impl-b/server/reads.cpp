@@ -17,11 +17,15 @@ std::unique_ptr<RemoteWindow> admit(Instance& instance, const std::string& sessi
 std::unique_ptr<Reader> reader_for(Instance& instance, RemoteWindow& window, std::vector<ObjectName> names,
                                    const Reader::Check& check) {
   const auto& target = window.token().target;
-  if (target && !instance.fabric->device().route_to(target->port))
+  if (target && !instance.fabric->device().port()->route_to(target->port))
     throw TypedError(ErrorCode::unreachable, "The server has no port of that link and address family.");
   if (target && !instance.may_reach(target->port))
     throw TypedError(ErrorCode::unreachable, "The server's --allow-address does not name that address.");
-  if (!window.open()) throw TypedError(ErrorCode::busy, "The server's card is short of resources.");
+  try {
+    if (!window.open()) throw TypedError(ErrorCode::busy, "The server's card is down or short of resources.");
+  } catch (const UnreachableClient& error) {
+    throw TypedError(ErrorCode::unreachable, error.what());
+  }
   return std::make_unique<Reader>(*instance.store, window, std::move(names), check);
 }
 

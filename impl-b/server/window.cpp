@@ -43,17 +43,25 @@ RemoteWindow::~RemoteWindow() {
 }
 
 bool RemoteWindow::open() try {
+  port_ = fabric_.device().port();
   if (token_.target) {
-    const auto route = fabric_.device().route_to(token_.target->port);
-    if (!route) return false;
-    destination_.emplace(fabric_.device(), *route, *token_.target);
+    // Before the lane, so that a slow look-up holds nothing that another client needs.
+    destination_ = {fabric_.handles().find(port_, token_.target->port), token_.target->number};
+    if (!destination_->handle) return false;
+  } else if (!port_->active) {
+    return false;
   }
   lane_ = fabric_.borrow();
   if (token_.target) {
-    if (!lane_->dc || !lane_->dc->is_open()) lane_->dc = std::make_shared<verbs::Initiator>(fabric_.completions());
+    if (lane_->dc_port != port_ || !lane_->dc->is_open()) {
+      lane_->dc = std::make_shared<verbs::Initiator>(fabric_.completions(), *port_);
+      lane_->dc_port = port_;
+    }
     initiator_ = lane_->dc;
   }
   return true;
+} catch (const verbs::Unreachable& error) {
+  throw UnreachableClient(error.what());
 } catch (const verbs::Error&) {
   return false;
 }
@@ -74,7 +82,7 @@ void RemoteWindow::move(Direction direction, uint64_t offset, uint64_t length, s
 
 void RemoteWindow::access(Direction direction, Segment remote, size_t staged_at) try {
   for (uint64_t done = 0; done < remote.length;) {
-    const Segment part{remote.address + done, std::min<uint64_t>(remote.length - done, fabric_.device().max_message()),
+    const Segment part{remote.address + done, std::min<uint64_t>(remote.length - done, port_->max_message),
                        remote.rkey};
     if (!initiator_->run({direction, buffer().data() + staged_at + done, lane_->region.local_key(), part,
                           destination_ ? &*destination_ : nullptr, gate_})) {
@@ -85,6 +93,7 @@ void RemoteWindow::access(Direction direction, Segment remote, size_t staged_at)
 } catch (const verbs::TransferError& error) {
   failed_ = true;
   if (!token_.target) throw TypedError(ErrorCode::connection_lost, error.what());
+  fabric_.handles().forget(token_.target->port);
   throw S3Error(500, "RDMATransferFailed", error.what());
 }
 

@@ -6,6 +6,13 @@
 
 namespace b {
 
+/// The token's address cannot be resolved. That is a failure and not a decline, so that the client tries its other
+/// paths (PATH-5).
+struct UnreachableClient : S3Error {
+  explicit UnreachableClient(const std::string& cause)
+      : S3Error(500, "RDMATransferFailed", "The token's address cannot be reached: " + cause + ".") {}
+};
+
 /// An ow1 token is running, for a fence, for as long as its window exists.
 class RemoteWindow {
  public:
@@ -17,7 +24,8 @@ class RemoteWindow {
   static std::unique_ptr<RemoteWindow> admit(Instance& instance, std::string_view value, Direction direction);
 
   const Token& token() const { return token_; }
-  /// Gets ready to transfer. False if the server has no way to the client, and so should decline.
+  /// Gets ready to transfer. False if the server has no way to the client, and so should decline. Throws
+  /// UnreachableClient if the path to the client is dead.
   bool open();
   /// After open(): the staging buffer.
   std::span<char> buffer() const { return lane_->buffer(); }
@@ -37,6 +45,7 @@ class RemoteWindow {
   Fabric& fabric_;
   Token token_;
   std::shared_ptr<Session> session_;
+  std::shared_ptr<const verbs::Port> port_;
   Fabric::Loan lane_;
   std::optional<verbs::DcDestination> destination_;
   std::shared_ptr<verbs::Initiator> initiator_;

@@ -193,7 +193,10 @@ TEST_CASE_FIXTURE(ClientRig, "an object that cannot be verified is delivered") {
 TEST_CASE_FIXTURE(ClientRig, "a download starts again if the object is replaced before its checksum is known") {
   put();
   front.set([&](Request& request) {
-    if (request.method == "HEAD" && count++ == 0) send("PUT", "/bucket/key", "the newer one");
+    // The first request is a HEAD. The second is a GET of another version, which takes a third to find its checksum.
+    const int number = ++count;
+    if (number == 2) send("PUT", "/bucket/key", "the one in between");
+    if (number == 3 && request.method == "HEAD") send("PUT", "/bucket/key", "the newer one");
   });
   CHECK(download() == "the newer one");
 }

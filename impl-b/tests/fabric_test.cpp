@@ -59,8 +59,8 @@ TEST_SUITE("fabric" * doctest::skip()) {
 
   TEST_CASE_FIXTURE(RdmaServer, "a token's digest and a real Content-MD5 both have to be the window's") {
     std::string buffer = "new";
-    const verbs::Region region(*paths[0].device, buffer, verbs::Access::remote_read);
-    Token token{paths[0].dc_target->address(), 0, {region.window(buffer)}, Direction::put, hello()};
+    const verbs::Region region(paths[0].device(), buffer, verbs::Access::remote_read);
+    Token token{paths[0].dc_target()->address(), 0, {region.window(buffer)}, Direction::put, hello()};
     const auto put = [&](std::string_view in_token, std::string_view in_header) {
       ++token.sequence;
       token.content_md5 = digest_of("md5", in_token);

@@ -24,7 +24,7 @@ std::string session_of_queue(WatchedHandler& requests) {
 struct RawQueue : ReadsRig {
   /// The code of the refusal, if it is one.
   std::optional<ErrorCode> open() {
-    const Token token{paths[0].dc_target->address(), 0, {window.window(buffer)}, Direction::get, session, ++sequence};
+    const Token token{paths[0].dc_target()->address(), 0, {window.window(buffer)}, Direction::get, session, ++sequence};
     const Segment place = ring_region.window(ring.memory());
     control::OpenQueueT request;
     request.session = session;
@@ -43,8 +43,8 @@ struct RawQueue : ReadsRig {
   std::string session = hello();
   uint64_t sequence = 0;
   HostRing ring{{4}};
-  verbs::Region ring_region{*paths[0].device, ring.memory(), verbs::Access::remote_both};
-  verbs::Region window{*paths[0].device, buffer, verbs::Access::remote_write};
+  verbs::Region ring_region{paths[0].device(), ring.memory(), verbs::Access::remote_both, verbs::Ordering::strict};
+  verbs::Region window{paths[0].device(), buffer, verbs::Access::remote_write, verbs::Ordering::strict};
 };
 
 }  // namespace

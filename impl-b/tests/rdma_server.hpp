@@ -31,7 +31,7 @@ struct RdmaServer : TestServer {
     const auto answer = ask(std::move(request));
     return answer.AsConnected() ? std::nullopt : std::optional(answer.AsError()->code);
   }
-  Address address() const { return paths[0].device->preferred_route().address; }
+  Address address() const { return paths[0].device().port()->preferred_route().address; }
 
   Paths paths = open_paths({});
 };

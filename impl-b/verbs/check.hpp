@@ -21,6 +21,12 @@ inline void check(int result, const char* verb) {
   if (result != 0) fail(verb, result > 0 ? result : errno);
 }
 
+/// For a verb that looks up the peer's address. Any error but a shortage means that the peer cannot be reached.
+[[noreturn]] inline void fail_look_up(const char* verb, int error) {
+  if (error == ENOMEM) fail(verb, error);
+  throw Unreachable(fmt::format("{}: {}", verb, std::generic_category().message(error)));
+}
+
 template <typename T>
 Owner<T> own(T* object, int (*destroy)(T*), const char* verb) {
   if (!object) fail(verb, errno);

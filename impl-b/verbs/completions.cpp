@@ -9,12 +9,10 @@
 
 namespace b::verbs {
 
-constexpr int queue_depth = 4096;
-
 Completions::Completions(const Device& device)
     : device_(device),
       channel_(own(ibv_create_comp_channel(device.context()), ibv_destroy_comp_channel, "ibv_create_comp_channel")),
-      queue_(own(ibv_create_cq(device.context(), queue_depth, nullptr, channel_.get(), 0), ibv_destroy_cq,
+      queue_(own(ibv_create_cq(device.context(), depth, nullptr, channel_.get(), device.next_vector()), ibv_destroy_cq,
                  "ibv_create_cq")) {
   check(ibv_req_notify_cq(queue(), 0), "ibv_req_notify_cq");
   check(fcntl(channel_->fd, F_SETFL, O_NONBLOCK), "fcntl");

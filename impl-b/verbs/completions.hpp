@@ -16,6 +16,9 @@ namespace b::verbs {
 
 class Completions {
  public:
+  /// More than the operations that a server can have in flight. A queue counts as locked memory, so it is kept small.
+  static constexpr int depth = 256;
+
   explicit Completions(const Device& device);
   ~Completions();
 

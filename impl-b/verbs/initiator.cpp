@@ -8,32 +8,38 @@ namespace {
 // The card gives up on an unreachable client in about half a second. This bounds everything else (ERR-1).
 constexpr std::chrono::seconds patience{8};
 
-Owner<ibv_ah> create_handle(const Device& device, ibv_ah_attr vector) {
-  return own(ibv_create_ah(device.domain(), &vector), ibv_destroy_ah, "ibv_create_ah");
-}
+// A card's limit on the READs in flight can be lower for DC than for RC. Every card allows one, and one is all that a
+// DC initiator needs, since it runs one operation at a time.
+constexpr uint8_t dc_read_depth = 1;
 
-}  // namespace
-
-DcDestination::DcDestination(const Device& device, const Route& route, const QueuePairAddress& target)
-    : handle(create_handle(device, device.address_vector(route, target.port))), number(target.number) {}
-
-Initiator::Initiator(Completions& completions) : completions_(completions) {
+Owner<ibv_qp> create_dc_initiator(Completions& completions) {
   const Device& device = completions.device();
   if (!device.may_have_dc()) throw Error(device.name() + " has no DC");
   ibv_qp_init_attr_ex attr{.send_cq = completions.queue(),
                            .recv_cq = completions.queue(),
-                           .cap = {.max_send_wr = depth, .max_send_sge = 1},
+                           .cap = {.max_send_wr = 1, .max_send_sge = 1},
                            .qp_type = IBV_QPT_DRIVER,
                            .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
                            .pd = device.domain(),
                            .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ};
   mlx5dv_qp_init_attr dc{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC};
   dc.dc_init_attr.dc_type = MLX5DV_DCTYPE_DCI;
-  qp_ = own(mlx5dv_create_qp(device.context(), &attr, &dc), ibv_destroy_qp, "mlx5dv_create_qp");
-  move_to_init(qp_.get(), device, std::nullopt);
-  move_dc_to_rtr(qp_.get(), device, false);
-  move_to_rts(qp_.get(), 0, 1);
-  number_ = qp_->qp_num;
+  return own(mlx5dv_create_qp(device.context(), &attr, &dc), ibv_destroy_qp, "mlx5dv_create_qp");
+}
+
+}  // namespace
+
+bool Initiator::supports_dc(Completions& completions) try {
+  return create_dc_initiator(completions) != nullptr;
+} catch (const Error&) {
+  return false;
+}
+
+Initiator::Initiator(Completions& completions, const Port& port)
+    : completions_(completions), qp_(create_dc_initiator(completions)), number_(qp_->qp_num) {
+  move_to_init(qp_.get(), completions.device(), std::nullopt);
+  move_dc_to_rtr(qp_.get(), completions.device(), port, false);
+  move_to_rts(qp_.get(), 0, dc_read_depth);
 }
 
 Initiator::Initiator(Completions& completions, const Route& route, const QueuePairAddress& client,

@@ -15,9 +15,7 @@ struct TransferError : std::runtime_error {
 
 /// The way to one client's DC target.
 struct DcDestination {
-  DcDestination(const Device& device, const Route& route, const QueuePairAddress& target);
-
-  Owner<ibv_ah> handle;
+  std::shared_ptr<ibv_ah> handle;
   uint32_t number;
 };
 
@@ -52,9 +50,11 @@ class Initiator {
   /// The most threads that may be in run() at once.
   static constexpr uint32_t depth = 128;
 
-  /// Over DC. Throws Error if the device has none.
-  explicit Initiator(Completions& completions);
-  /// Over RC, connected to `client`.
+  /// Whether the device can make a DC initiator.
+  static bool supports_dc(Completions& completions);
+  /// Over DC, from a usable `port`. Only one thread at a time may run an operation on it.
+  Initiator(Completions& completions, const Port& port);
+  /// Over RC, connected to `client`. Throws Unreachable if its address cannot be resolved.
   Initiator(Completions& completions, const Route& route, const QueuePairAddress& client, const RcParameters& agreed);
 
   /// Posts the operation, and sleeps until it has succeeded. Returns false, with nothing posted, if the queue pair is

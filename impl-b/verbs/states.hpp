@@ -10,21 +10,25 @@ inline constexpr uint8_t min_rnr_timer = 12;
 
 /// A DC initiator has no access flags.
 inline void move_to_init(ibv_qp* qp, const Device& device, std::optional<unsigned> access) {
-  ibv_qp_attr attr{.qp_state = IBV_QPS_INIT, .qp_access_flags = access.value_or(0), .port_num = device.settings().port};
+  ibv_qp_attr attr{.qp_state = IBV_QPS_INIT,
+                   .qp_access_flags = access.value_or(0),
+                   .pkey_index = device.settings().pkey_index,
+                   .port_num = device.settings().port};
   check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | (access ? IBV_QP_ACCESS_FLAGS : 0)),
         "ibv_modify_qp to INIT");
 }
 
-inline void move_dc_to_rtr(ibv_qp* qp, const Device& device, bool is_target) {
-  const Route& route = device.preferred_route();
+inline void move_dc_to_rtr(ibv_qp* qp, const Device& device, const Port& port, bool is_target) {
+  const Route& route = port.preferred_route();
   ibv_qp_attr attr{.qp_state = IBV_QPS_RTR,
-                   .path_mtu = mtu_code(device.mtu()),
+                   .path_mtu = mtu_code(port.mtu),
                    .ah_attr = device.address_vector(route, route.address),
                    .min_rnr_timer = min_rnr_timer};
   check(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | (is_target ? IBV_QP_MIN_RNR_TIMER : 0)),
         "ibv_modify_qp to RTR");
 }
 
+/// On RoCE this takes a second, and throws Unreachable, if the peer does not answer.
 inline void move_rc_to_rtr(ibv_qp* qp, const Device& device, const Route& route, const QueuePairAddress& peer,
                            const RcParameters& agreed) {
   ibv_qp_attr attr{.qp_state = IBV_QPS_RTR,
@@ -34,10 +38,9 @@ inline void move_rc_to_rtr(ibv_qp* qp, const Device& device, const Route& route,
                    .ah_attr = device.address_vector(route, peer.port),
                    .max_dest_rd_atomic = std::min(agreed.read_depth, device.reads_served()),
                    .min_rnr_timer = min_rnr_timer};
-  check(ibv_modify_qp(qp, &attr,
-                      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                          IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER),
-        "ibv_modify_qp to RTR");
+  const int mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                   IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+  if (const int error = ibv_modify_qp(qp, &attr, mask)) fail_look_up("ibv_modify_qp to RTR", error > 0 ? error : errno);
 }
 
 inline void move_to_rts(ibv_qp* qp, uint32_t psn, uint8_t read_depth) {
