@@ -39,7 +39,7 @@ class ConnectionPool {
 
 namespace {
 
-constexpr size_t max_head_bytes = 256 << 10;
+constexpr size_t max_response_head_bytes = 256 << 10;
 constexpr long buffer_bytes = 256 << 10;
 
 /// One request. libcurl runs only inside the calls below, on the caller's thread, so a slow caller slows the peer.
@@ -187,7 +187,7 @@ class Transfer : public Source {
 
   static size_t on_header(char* bytes, size_t, size_t count, void* data) {
     auto& self = *static_cast<Transfer*>(data);
-    if ((self.head_bytes_ += count) > max_head_bytes) return 0;
+    if ((self.head_bytes_ += count) > max_response_head_bytes) return 0;
     if (self.answered_) return count;  // A trailer.
     const auto line = trim({bytes, count});
     if (line.empty()) {
