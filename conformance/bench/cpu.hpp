@@ -11,15 +11,15 @@ namespace objwire::bench {
 
 class CpuMeter {
  public:
-  /// Sees nothing.
+  /// Watches no process.
   CpuMeter() = default;
   static CpuMeter of_this_process();
-  /// Of the processes that are now in a group.
+  /// Watches the processes that are now in a group.
   static CpuMeter of_group(pid_t group);
 
   void start() { total_ -= read(); }
   void stop() { total_ += read(); }
-  /// Between every start and its stop. Nothing if there is no process to watch, or one has ended.
+  /// The total time between each start and its stop. Nothing if there is no process to watch, or one has ended.
   std::optional<double> seconds() const;
 
  private:

@@ -1,4 +1,4 @@
-// The three kinds of measurement. What goes wrong in one is its outcome, and is not thrown.
+// The three kinds of measurement. They throw nothing: a failure is recorded as the measurement's outcome.
 #pragma once
 
 #include "bench/site.hpp"

@@ -8,7 +8,7 @@
 
 namespace objwire::bench {
 
-/// The fewest that have a median.
+/// The fewest samples for which a median is reported.
 inline constexpr std::size_t least_samples = 10;
 
 /// The nearest-rank percentile, in thousandths. Nothing unless at least five samples lie beyond it.

@@ -23,7 +23,7 @@ class Adapter {
   virtual ~Adapter() = default;
 
   const adapter::DescriptionT& description() const { return description_; }
-  /// What it said with that.
+  /// The message that came with that answer.
   const std::string& remark() const { return remark_; }
   bool can(std::string_view capability) const;
   std::uint32_t label() const { return label_; }

@@ -1,4 +1,4 @@
-// Memory that a peer is meant to touch, between guard bytes that it is not.
+// Memory that a peer may access, between guard bytes that it must not access.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace objwire::run {
 
-/// Stands between the runner and memory that it cannot address, whose bytes cross a copy that it can.
+/// Gives the runner access to memory that it cannot address, through a copy that it can address.
 class Mirror {
  public:
   virtual ~Mirror() = default;

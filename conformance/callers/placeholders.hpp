@@ -14,7 +14,7 @@ namespace objwire::run {
 /// Throws io::Error if a placeholder is missing, or a quote is not closed. Its message starts with `name`.
 std::string with_variables(std::string_view command, std::string_view name);
 
-/// Those variables.
+/// The shell variables that stand for the placeholders.
 io::Environment placeholder_variables(const std::string& endpoint, const std::string& bucket, const std::string& key,
                                       const std::string& file);
 

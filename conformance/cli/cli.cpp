@@ -78,7 +78,7 @@ class Grammar {
           ->group("Real devices");
     };
     number("--rdma-port", "The device's port [1]", 255, verbs.port);
-    number("--gid-index", "The GID to use [a RoCE v2 one]", 255, verbs.gid_index);
+    number("--gid-index", "The index of the GID to use [that of a RoCE v2 GID]", 255, verbs.gid_index);
     number("--traffic-class", "The traffic class [0]", 255, verbs.traffic_class);
     number("--sl", "The service level [0]", 15, verbs.service_level);
     number("--pkey-index", "The index of the partition key [0]", 255, verbs.pkey_index);
@@ -101,10 +101,10 @@ class Grammar {
     const auto set_link = [=](const std::string& name) {
       settings().link = name == "roce" ? nic::Link::roce : nic::Link::infiniband;
     };
-    command->add_option_function<std::string>("--link", set_link, "The link layer of its ports [roce]")
+    command->add_option_function<std::string>("--link", set_link, "The link layer of the emulated ports [roce]")
         ->check(one_of({"roce", "infiniband"}))
         ->group("Emulated NIC");
-    option("--devices", &nic::Settings::devices, "How many devices it has [2]")->check(CLI::Range(1, 16));
+    option("--devices", &nic::Settings::devices, "The number of emulated devices [2]")->check(CLI::Range(1, 16));
     option("--addresses", &nic::Settings::addresses, "The devices' IP addresses, in order [127.0.0.1,127.0.0.2]")
         ->delimiter(',')
         ->allow_extra_args(false)
@@ -113,8 +113,9 @@ class Grammar {
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("LIST");
-    flag("--grh-required", &nic::Settings::grh_required, "InfiniBand ports require a global route header");
-    flag("--real-timeouts", &nic::Settings::real_timeouts, "A dead path takes as long to fail as it would on a card");
+    flag("--grh-required", &nic::Settings::grh_required, "Make InfiniBand ports require a global route header");
+    flag("--real-timeouts", &nic::Settings::real_timeouts,
+         "Fail a dead path only after the queue pair's full time-out, and not at once");
   }
 
   void add_time_scale_option(CLI::App* command) {
@@ -130,9 +131,9 @@ class Grammar {
   }
 
   void add_case_options(CLI::App* command, const char* seeded) {
-    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    command->add_option("--json", arguments_.json, "Also write the report as JSON")->type_name("FILE");
     command->add_option("--seed", options_.seed, seeded);
-    command->add_option("--jobs", options_.jobs, "How many run at once")->check(CLI::Range(1, 64));
+    command->add_option("--jobs", options_.jobs, "How many cases run at once")->check(CLI::Range(1, 64));
     add_time_scale_option(command);
     command
         ->add_option_function<std::vector<std::string>>(
@@ -149,14 +150,16 @@ class Grammar {
   }
 
   static void add_config_option(CLI::App* command) {
-    command->add_option("--config", "Take options from this JSON file; those given here win")->type_name("FILE");
+    command->add_option("--config", "Read options from this JSON file; the command line overrides it")
+        ->type_name("FILE");
   }
 
   void add_dialect_options(CLI::App* command) {
-    command->add_option("--dialect", options_.access.dialect, "For a peer that speaks a variation of Core [core]")
+    command->add_option("--dialect", options_.access.dialect, "The variation of Core that the peer speaks [core]")
         ->check(one_of(wire::dialect_names()));
     command
-        ->add_option("--token-header", options_.access.token_header, "For a peer that has its token in another header")
+        ->add_option("--token-header", options_.access.token_header,
+                     "The header that carries the token, if the peer does not use Core's")
         ->type_name("NAME");
   }
 
@@ -167,22 +170,25 @@ class Grammar {
     };
     const bool takes_nodes = command->get_name() == "test-server" || command->get_name() == "explore";
     CLI::Option* endpoint =
-        takes_nodes ? command
-                          ->add_option_function<std::vector<std::string>>(
-                              "--endpoint", set_nodes,
-                              "A server that is already running; may be repeated for more nodes of one store")
-                          ->allow_extra_args(false)
-                    : command->add_option("--endpoint", options_.endpoint, "A server that is already running");
+        takes_nodes
+            ? command
+                  ->add_option_function<std::vector<std::string>>(
+                      "--endpoint", set_nodes,
+                      "The URL of a server that is already running; may be repeated for more nodes of one store")
+                  ->allow_extra_args(false)
+            : command->add_option("--endpoint", options_.endpoint, "The URL of a server that is already running");
     command->add_option("--ca-file", options_.access.ca_file, "Trust these PEM certificates, and not the system's")
         ->type_name("FILE");
     return endpoint->type_name("URL");
   }
 
   void add_server_options(CLI::App* command) {
-    auto* launch = command
-                       ->add_option("--launch", options_.launch,
-                                    "The command that runs the server, with {port}, and perhaps {rdma_ip} and {dir}")
-                       ->type_name("CMD");
+    auto* launch =
+        command
+            ->add_option(
+                "--launch", options_.launch,
+                "The command that starts the server. It must contain {port}, and can contain {rdma_ip} and {dir}")
+            ->type_name("CMD");
     add_endpoint_options(command)->excludes(launch);
     command->add_option("--setup", options_.access.setup, "A command that prepares the launched server once it listens")
         ->type_name("CMD")
@@ -197,7 +203,9 @@ class Grammar {
     command->add_option("--bucket", options_.bucket, "Work under a fresh prefix of this bucket, instead of making one");
     command->add_option("--profile", options_.access.profile, "Take the endpoint's credentials from this AWS profile")
         ->type_name("NAME");
-    command->add_option("--addressing", options_.access.addressing, "Where a request names its bucket [path]")
+    command
+        ->add_option("--addressing", options_.access.addressing,
+                     "Whether requests name the bucket in the path or in the host name [path]")
         ->check(one_of({"path", "virtual"}));
   }
 
@@ -205,14 +213,14 @@ class Grammar {
     const auto file = [&](const char* flag, std::string& path, const char* summary) {
       command->add_option(flag, path, summary)->type_name("FILE");
     };
-    file("--junit", arguments_.junit, "Write the report as JUnit XML too");
-    file("--markdown", arguments_.markdown, "Write a summary in Markdown too");
-    file("--html", arguments_.html, "Write the report as one HTML page too");
+    file("--junit", arguments_.junit, "Also write the report as JUnit XML");
+    file("--markdown", arguments_.markdown, "Also write a summary in Markdown");
+    file("--html", arguments_.html, "Also write the report as one HTML page");
     file("--known-failures", arguments_.known_failures,
-         "Expect these failures: on each line a rule id or a glob of cases, and a reason");
+         "Expect the failures in this file. Each line has a rule id or a glob of cases, and a reason");
     file("--write-known-failures", arguments_.write_known_failures,
          "Write this run's failures as a list for --known-failures");
-    command->add_option("--expect", arguments_.expect, "Exit with 0 for this verdict too")
+    command->add_option("--expect", arguments_.expect, "Also exit with 0 for this verdict")
         ->check(one_of({"incomplete"}));
     command->add_flag("-v,--verbose", arguments_.verbose, "Show every case, and the timelines of those that pass");
     add_config_option(command);
@@ -254,7 +262,8 @@ class Grammar {
                                     "The command that copies the object {key} of {bucket} at {endpoint} to {file}");
     auto* put = command->add_option("--put", commands.put,
                                     "The command that copies {file} to the object {key} of {bucket} at {endpoint}");
-    auto* timeout = command->add_option("--command-timeout", commands.timeout, "How long one of those may run [300]");
+    auto* timeout =
+        command->add_option("--command-timeout", commands.timeout, "How long one --get or --put command may run [300]");
     timeout->check(CLI::Range(1U, vector::Commands::longest_timeout).description(""))->type_name("SECONDS");
     command->add_option("--adapter", options_.adapter, "The command that runs an adapter, in place of --get and --put")
         ->type_name("CMD")
@@ -271,7 +280,9 @@ class Grammar {
     }
     if (role != Role::client) {
       add_server_options(command);
-      command->add_option("--declare", options_.declare, "What the server promises beyond Core")
+      command
+          ->add_option("--declare", options_.declare,
+                       "A promise that the server makes beyond Core, which is then tested")
           ->delimiter(',')
           ->check(one_of({"linearizable"}));
       command->add_flag("--disruptive", options_.disruptive,
@@ -282,9 +293,12 @@ class Grammar {
       options_.access.max_size = vector::parse_size(size);
       if (!options_.access.max_size) throw CLI::ValidationError("--max-size", "expected a size, such as 8MiB");
     };
-    command->add_option_function<std::string>("--max-size", set_cap, "Skip cases that move more in one request")
+    command
+        ->add_option_function<std::string>("--max-size", set_cap,
+                                           "Skip the cases that move more than this in one request")
         ->type_name("SIZE");
-    command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
+    command->add_option("--fabric", arguments_.fabric,
+                        "The RDMA devices to use: emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
   }
 
   void add_test(const char* name, const char* summary, Role role) {
@@ -293,7 +307,9 @@ class Grammar {
       return test(arguments_);
     });
     add_peer_options(command, role);
-    command->add_option("--require", options_.require, "Groups or operations that may not be skipped or declined")
+    command
+        ->add_option("--require", options_.require,
+                     "Report incomplete if any of these groups or operations is skipped or declined")
         ->delimiter(',')
         ->type_name("LIST");
     command->add_flag("--slow", options_.slow, "Also run the vectors that move more than 4 GiB");
@@ -327,8 +343,10 @@ class Grammar {
   void add_matrix() {
     CLI::App* command =
         add(&app, "matrix", "Judge every client with every server", [this] { return matrix(arguments_); });
-    command->add_option("file", arguments_.words, "The implementations, as JSON [objwire's own]")->expected(0, 1);
-    command->add_option("--fabric", arguments_.fabric, "emulated or verbs[:DEVICE[,DEVICE]] [emulated]");
+    command->add_option("file", arguments_.words, "A JSON file that lists the clients and servers [objwire's own]")
+        ->expected(0, 1);
+    command->add_option("--fabric", arguments_.fabric,
+                        "The RDMA devices to use: emulated or verbs[:DEVICE[,DEVICE]] [emulated]");
     add_reuse_option(command);
     add_suite_options(command);
   }
@@ -341,21 +359,21 @@ class Grammar {
         ->add_option("--filter", options_.filters, "Judge only the cases or vectors whose id matches; may be repeated")
         ->type_name("GLOB")
         ->allow_extra_args(false);
-    command->add_option("--perfetto", arguments_.perfetto, "Write the traces as a timeline for Perfetto too")
+    command->add_option("--perfetto", arguments_.perfetto, "Also write the traces as a timeline for Perfetto")
         ->type_name("FILE");
-    command->add_flag("--slow", options_.slow, "Also take traces with payloads of more than 256 MiB");
-    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    command->add_flag("--slow", options_.slow, "Also accept traces with payloads of more than 256 MiB");
+    command->add_option("--json", arguments_.json, "Also write the report as JSON")->type_name("FILE");
     add_report_options(command);
   }
 
   void add_watch() {
-    CLI::App* command = add(&app, "watch", "Judge the live traffic of any client and server, until Ctrl-C",
+    CLI::App* command = add(&app, "watch", "Judge the live traffic between a client and a server, until Ctrl-C",
                             [this] { return watch_traffic(arguments_); });
     command->add_option("--listen", arguments_.listen, "Where clients connect [127.0.0.1:0]")->type_name("HOST:PORT");
     add_endpoint_options(command)->required();
     add_dialect_options(command);
     add_time_scale_option(command);
-    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
+    command->add_option("--json", arguments_.json, "Also write the report as JSON")->type_name("FILE");
     add_report_options(command);
   }
 
@@ -364,7 +382,8 @@ class Grammar {
                             [this] { return doctor(arguments_); });
     add_server_options(command);
     add_dialect_options(command);
-    command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
+    command->add_option("--fabric", arguments_.fabric,
+                        "The RDMA devices to use: emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
     command->add_option("--facts", arguments_.facts, "Also measure how each device behaves, and write that as JSON")
         ->type_name("FILE");
     add_time_scale_option(command);
@@ -376,12 +395,13 @@ class Grammar {
   void add_bench() {
     using bench::Settings;
     Settings& settings = arguments_.benchmark;
-    CLI::App* command =
-        add(&app, "bench", "Measure a server, and perhaps a client", [this] { return benchmark(arguments_); });
+    CLI::App* command = add(&app, "bench", "Measure the speed of a server, and optionally of a client",
+                            [this] { return benchmark(arguments_); });
     add_server_options(command);
     add_dialect_options(command);
     command->add_option("--adapter", options_.adapter, "Measure this client in place of objwire's")->type_name("CMD");
-    command->add_option("--fabric", arguments_.fabric, "emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
+    command->add_option("--fabric", arguments_.fabric,
+                        "The RDMA devices to use: emulated, verbs[:DEVICE[,DEVICE]] or none [emulated]");
     const auto list = [&](const char* flag, auto& values, const char* summary) {
       return command->add_option(flag, values, summary)->delimiter(',')->type_name("LIST");
     };
@@ -392,12 +412,13 @@ class Grammar {
         ->check(CLI::Range(std::uint64_t{1}, Settings::largest_size).description(""));
     list("--concurrency", settings.concurrency, "Requests in flight [1,8]")
         ->check(CLI::Range(1U, Settings::most_streams).description(""));
-    command->add_option("--seconds", settings.seconds, "The timed part of each row [1]")
+    command->add_option("--seconds", settings.seconds, "How many seconds each row is measured for [1]")
         ->check(CLI::Range(0.01, 600.0));
-    command->add_option("--transport", settings.transport, "Use only this one")->check(CLI::IsMember({"dc", "rc"}));
+    command->add_option("--transport", settings.transport, "Use only this transport")
+        ->check(CLI::IsMember({"dc", "rc"}));
     command->add_flag("--standing", settings.standing, "Register memory once, and not for each request");
-    command->add_option("--json", arguments_.json, "Write the report as JSON too")->type_name("FILE");
-    command->add_option("--html", arguments_.html, "Write the report as one HTML page too")->type_name("FILE");
+    command->add_option("--json", arguments_.json, "Also write the report as JSON")->type_name("FILE");
+    command->add_option("--html", arguments_.html, "Also write the report as one HTML page")->type_name("FILE");
     add_time_scale_option(command);
     add_config_option(command);
     add_device_options(command);
@@ -411,14 +432,18 @@ class Grammar {
     command->add_flag("--legal", arguments_.legal, "Run the odd but legal peers instead, which must pass");
     command
         ->add_option("--fabric", arguments_.fabric,
-                     "With verbs, do without the emulated NIC's log and controls [emulated]")
+                     "With verbs, run as on a real device, without the emulated NIC's log and controls [emulated]")
         ->check(one_of({"emulated", "verbs"}));
     add_run_options(command, "Run only the mutants whose name matches; may be repeated");
     add_nic_options(command);
 
-    command = add(&app, "exec", "Run a command and its children on one emulated fabric", plain(exec));
-    command->add_option("--log", arguments_.log, "Write the NIC's access log")->type_name("FILE");
-    command->add_option("--counters", arguments_.counters, "Write the NIC's totals as JSON")->type_name("FILE");
+    command = add(&app, "exec", "Run a command and its children with emulated RDMA devices", plain(exec));
+    command->add_option("--log", arguments_.log, "Write a line for each registration and RDMA operation to this file")
+        ->type_name("FILE");
+    command
+        ->add_option("--counters", arguments_.counters,
+                     "Write the counts of operations and bytes to this file, as JSON")
+        ->type_name("FILE");
     const auto set_memlock = [this](const std::string& size) {
       arguments_.memlock = vector::parse_size(size);
       if (!arguments_.memlock) throw CLI::ValidationError("--memlock", "expected a size, such as 8MiB");
@@ -428,18 +453,20 @@ class Grammar {
                                            "Limit each process's registered memory, as RLIMIT_MEMLOCK does on a card")
         ->type_name("SIZE");
     command
-        ->add_option("--dead-link", arguments_.dead_links, "This device's link is dead, though its port looks active")
+        ->add_option("--dead-link", arguments_.dead_links,
+                     "Make the link of device N lose every packet, while its port stays active; may be repeated")
         ->allow_extra_args(false)
         ->type_name("N");
     add_nic_options(command);
     command->add_option("command", arguments_.words, "The command, after --")->required();
     command->positionals_at_end();
 
-    command = add(&app, "env", "Print the variables that join the fabric in a folder", plain(env));
+    command =
+        add(&app, "env", "Print the environment variables that put a program on the fabric in a folder", plain(env));
     command->add_option("folder", arguments_.words)->required()->expected(1);
     add_nic_options(command);
     add(&app, "list", "List the vectors", plain(list))
-        ->add_option("glob", options_.filters, "Only those whose id matches");
+        ->add_option("glob", options_.filters, "List only the vectors whose id matches");
     add(&app, "explain", "Show a rule or a vector", plain(explain))
         ->add_option("id", arguments_.words)
         ->required()

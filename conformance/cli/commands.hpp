@@ -58,8 +58,8 @@ int list(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int decode_token(const Arguments& arguments);
 
-/// Checks that the peers of the role are named, and chooses the fabric. Returns an exit status if that has meant
-/// running the command again.
+/// Checks that the peers of the role are named, and chooses the fabric. If it had to run the command again on a new
+/// fabric, it returns that run's exit status.
 std::optional<int> prepare_peers(Arguments& arguments);
 
 /// Sets `options.fabric` from --fabric.

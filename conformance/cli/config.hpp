@@ -1,4 +1,4 @@
-// --config: a file's options become words of the command line, unless that already has them.
+// --config: adds a file's options to the command line, except those that the command line already has.
 #pragma once
 
 #include <map>

@@ -31,7 +31,8 @@ void report_unused_devices(const nic::Fabric::Counters& before, const nic::Fabri
   if (after.devices_opened > before.devices_opened) return;
   fmt::print(stderr, "objwire: {}\n",
              after.devices_listed > before.devices_listed
-                 ? "the command listed the emulated devices, but opened none. If it was meant to, turn on its own log, "
+                 ? "the command listed the emulated devices, but opened none. If it should have opened one, turn on "
+                   "its own logging, "
                    "and set OBJWIRE_NIC_DEBUG=1."
                  : "the command did not use the emulated NIC. A program misses it if it is linked statically, loads "
                    "libibverbs by an absolute path, clears its environment, or cannot load its own RDMA module.");

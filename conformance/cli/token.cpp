@@ -15,9 +15,9 @@ using wire::TokenKind;
 std::string_view kind_name(TokenKind kind) {
   switch (kind) {
     case TokenKind::text: return "a text token";
-    case TokenKind::long_text: return "a long token: a server should take it, but a client must not send it (TOK-1)";
+    case TokenKind::long_text: return "a long token: a server should accept it, but a client must not send it (TOK-1)";
     case TokenKind::upper_case:
-      return "a text token in upper case: a server may refuse it, and a client must not send it (TOK-1)";
+      return "a text token in upper case: a server may reject it, and a client must not send it (TOK-1)";
     case TokenKind::ow1: return "an ow1 token";
     case TokenKind::ow1_malformed: return "a malformed ow1 token";
     case TokenKind::ow1_unsupported: return "an ow1 token of an unknown transport, which a server declines";

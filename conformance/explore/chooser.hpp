@@ -11,7 +11,8 @@
 
 namespace objwire::explore {
 
-/// Prefers the options that have been tried least since they last led a rule into a situation that was new to it.
+/// Prefers the options that have been tried least. An option's count starts again whenever a case that has it tests a
+/// rule which that option had not tested before.
 class Chooser {
  public:
   /// The options that went into one case.

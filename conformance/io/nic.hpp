@@ -1,4 +1,4 @@
-// The emulated NIC's log, kept up with and turned into the trace's terms.
+// Follows the emulated NIC's log, and converts its events into the records of a trace.
 #pragma once
 
 #include <map>

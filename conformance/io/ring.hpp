@@ -11,7 +11,7 @@ namespace objwire::io {
 
 class Ring {
  public:
-  /// Zeros on either side, which may be registered with it so that an overrun lands.
+  /// Zeros on either side, which may be registered with it so that an overrun takes effect and can be seen.
   static constexpr std::uint64_t margin = 64;
 
   explicit Ring(std::uint32_t slots) : layout{slots}, memory_(layout.size() + 2 * margin) {}
@@ -19,7 +19,7 @@ class Ring {
   const wire::RingLayout layout;
 
   char* data() const { return memory_.data() + margin; }
-  /// Clears the completion of the ticket's slot, and writes the entry there.
+  /// Clears the result of the ticket's slot, and writes the entry there.
   void write(std::uint64_t ticket, const wire::Entry& entry) const {
     word(layout.completion(ticket)).store(0, std::memory_order_relaxed);
     std::memcpy(data() + layout.entry(ticket), &entry, sizeof entry);

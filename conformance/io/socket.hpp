@@ -38,7 +38,7 @@ class Socket {
   void send(std::string_view bytes, Deadline deadline);
   /// Returns 0 at the end of the stream.
   std::size_t receive(std::span<char> space, Deadline deadline);
-  /// The same two without waiting: nothing if they would have to.
+  /// Non-blocking forms of the two above. They return nothing if they would have to wait.
   std::optional<std::size_t> try_send(std::string_view bytes);
   std::optional<std::size_t> try_receive(std::span<char> space);
   /// Whether bytes or the end of the stream have arrived.
@@ -49,7 +49,7 @@ class Socket {
   void shut_down();
   /// Ends only what we send.
   void end_sending();
-  /// For poll(), which says something only after a `try_` call has returned nothing.
+  /// For poll(), whose result is meaningful only after a `try_` call has returned nothing.
   int descriptor() const { return fd_.get(); }
 
   std::string local_host() const;

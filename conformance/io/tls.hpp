@@ -16,9 +16,10 @@ namespace objwire::io {
 
 class Tls {
  public:
-  /// Shakes hands, and checks that the certificate is `host`'s. An empty `ca_file` trusts the system's authorities.
+  /// Does the client's handshake, and checks that the certificate is valid for `host`. An empty `ca_file` trusts the
+  /// system's authorities.
   Tls(int fd, const std::string& host, const std::string& ca_file, Deadline deadline);
-  /// Shakes hands as the server.
+  /// Does the server's handshake.
   Tls(int fd, const TlsIdentity& identity, Deadline deadline);
 
   /// These return nothing if they would block. `receive` returns 0 at the end of the stream.

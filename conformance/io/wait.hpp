@@ -54,7 +54,7 @@ class Shield {
 bool wait_for_fd(int fd, short events, Deadline deadline);
 bool wait_until(std::condition_variable& changed, std::unique_lock<std::mutex>& lock, Deadline deadline,
                 const std::function<bool()>& done);
-/// For a condition that nothing announces.
+/// Polls a condition for which there is no event to wait on.
 bool poll_until(Deadline deadline, const std::function<bool()>& done);
 
 void pause_for(Milliseconds duration);

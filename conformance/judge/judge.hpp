@@ -30,7 +30,7 @@ struct Finding {
 };
 
 struct Judgement {
-  std::vector<Finding> findings;            // The first for each rule, gravest first.
+  std::vector<Finding> findings;            // The first finding for each rule, the most serious first.
   std::map<const Rule*, RuleState> states;  // Of each rule that binds a side under test.
   std::set<std::string> variants;           // The permitted choices that the server was seen to make.
   std::optional<std::string> lab_problem;   // Plain S3 misbehaved, so the case says nothing about RDMA.

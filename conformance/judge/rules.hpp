@@ -19,7 +19,7 @@ struct Rule {
   std::string unobservable;  // Why no outsider can observe it, or empty.
   std::string hint;          // What to change in a program that breaks it.
 
-  /// Lower is graver: a MUST before a SHOULD, then by class.
+  /// A lower rank is more serious: a MUST before a SHOULD, then by class.
   int rank() const;
   bool risks_data() const { return rule_class == "data-loss"; }
 };

@@ -49,7 +49,7 @@ class Lab {
   std::string bucket;
   std::string prefix;  // Of every key.
   const VirtualHosts virtual_hosts;
-  std::shared_ptr<const wire::Binding> binding;  // These two are settled before the first case.
+  std::shared_ptr<const wire::Binding> binding;  // These two are set before the first case.
   bool server_ignores_tokens = false;
 
   trace::Stamp stamp();

@@ -41,7 +41,7 @@ struct S3Feature {
   Kind kind;
   std::string algorithm;  // Of a checksum.
 
-  /// Whether no server can do without it and still move all that Core names.
+  /// Whether Core's operations need this feature.
   bool is_needed_by_core() const { return kind == Kind::multipart_upload || kind == Kind::range; }
   auto operator<=>(const S3Feature&) const = default;
 };

@@ -104,14 +104,14 @@ std::vector<Check> steps_for(const Facts& facts, const Sessions& served, const V
              token_of(view).problem}};
   }
   if (view.reading && view.reading->session != token->session)
-    return {{Result::fails, ErrorCode::malformed, "its session is not the message's"}};
+    return {{Result::fails, ErrorCode::malformed, "it names a different session from the message"}};
   const Control* opening = served.opening(token->session);
   const control::WelcomeT* welcome = opening != nullptr ? opening->welcome() : nullptr;
   std::vector<Check> steps{
       {welcome == nullptr ? Result::unsure : fails_if(!wire::offers_transport(*welcome, token->dc ? "dc" : "rc")),
        ErrorCode::unsupported, "its transport is not offered"},
       {fails_if(token->direction != (view.s3.is_put() ? wire::Direction::put : wire::Direction::get)),
-       ErrorCode::malformed, "its direction is not the request's"},
+       ErrorCode::malformed, "its direction differs from the request's"},
       {fails_if(session_is_closed(facts, served, view, token->session), Result::unsure), ErrorCode::unknown_session,
        "its session is not open"}};
   if (welcome == nullptr) {
@@ -121,11 +121,13 @@ std::vector<Check> steps_for(const Facts& facts, const Sessions& served, const V
   }
   const Control* fence = served.clean_fence(*token);
   const bool fenced = fence != nullptr && fence->view.x.answered < view.x.sent;
-  steps.push_back({freshness(served, view, *token, welcome->limits->replay_window), ErrorCode::spent,
-                   fenced ? "a fence for it had been answered clean" : "its sequence number is not fresh", fenced});
+  steps.push_back(
+      {freshness(served, view, *token, welcome->limits->replay_window), ErrorCode::spent,
+       fenced ? "a fence for it had succeeded" : "its sequence number has been used, or is below the replay window",
+       fenced});
   steps.push_back({expiry(view, *token), ErrorCode::expired, "it has expired"});
   steps.push_back({fails_if(token->segments.size() > welcome->limits->max_segments), ErrorCode::over_limit,
-                   "it has more than max_segments"});
+                   "it has more segments than max_segments"});
   if (!token->dc) {
     steps.push_back({fails_if(connection_is_closed(served, view, *token), Result::unsure), ErrorCode::connection_lost,
                      "its connection is not open"});

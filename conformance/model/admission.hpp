@@ -1,4 +1,5 @@
-// The eight steps of admission, replayed over the trace. Where requests race, or the server is free, a step is unsure.
+// The eight steps of admission, replayed over the trace. A step's result is unsure where requests race, or where the
+// specification gives the server a choice.
 #pragma once
 
 #include <map>
@@ -13,7 +14,7 @@ class Model;
 struct Admission {
   std::optional<ErrorCode> due;  // The code of the first step that surely fails.
   std::string because;
-  bool after_clean_fence = false;  // That step is the one for its number, which a fence has spent.
+  bool after_clean_fence = false;  // That step checks the sequence number, which a fence has marked as used.
   bool code_is_possible = false;   // The answer has the code of a step that may have been the first to fail.
 };
 

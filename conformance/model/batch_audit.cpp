@@ -59,7 +59,8 @@ void audit_batch_operations(ReadingAudit& audit, const Control& batch, const std
     const auto offset = window.offset_of(access->remote);
     if (!access->write || !offset || !covers(allowed, {*offset, access->remote.length}))
       audit.note(Aspect::operation_bounds,
-                 fmt::format("the server posted {}, which is no WRITE within the destinations of good reads", what()),
+                 fmt::format("the server posted {}, which is not a WRITE within the destinations of serviceable reads",
+                             what()),
                  access);
     if (access->posted > view.x.answered) {
       audit.note(Aspect::done_after_writes,
@@ -81,7 +82,7 @@ void audit_batch_memory(ReadingAudit& audit, const View& view, const std::vector
     audit.note(Aspect::operation_bounds, "memory beside the window changed: " + *window.guard_damage);
   if (!window.before || !window.at_answer) return;
   if (const auto at = change_outside(*window.at_answer, *window.before, allowed)) {
-    audit.note(Aspect::operation_bounds, "the window changed outside the destinations of good reads: " +
+    audit.note(Aspect::operation_bounds, "the window changed outside the destinations of serviceable reads: " +
                                              describe_change(*window.at_answer, *window.before, *at));
   }
   if (window.refill && window.at_end && *window.refill != *window.at_end)
@@ -121,7 +122,8 @@ void audit_batch_bytes(const Model& model, ReadingAudit& audit, const View& view
   for (const Item& item : good) {
     if (item.status != ReadStatus::ok) continue;
     if (model.facts.trace.has_access_log && !covers(written, wire::destination(item.read)))
-      return audit.note(Aspect::read_bytes, describe(item.read, item.number) + " is ok, and no WRITE placed all of it");
+      return audit.note(Aspect::read_bytes, describe(item.read, item.number) +
+                                                " has the status ok, but WRITEs did not place all of its bytes");
     const auto expected = catalogue.bytes_of(item.read);
     if (!expected || !window.at_answer) continue;
     const Content seen = window.at_answer->slice(item.read.at, item.read.length);

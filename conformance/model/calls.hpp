@@ -17,7 +17,7 @@ struct Payload {
 
 std::map<const CallView*, Payload> compare_payloads(const Model& model);
 
-/// The transfers that a completed call rests on, since it did not ask for their bytes again.
+/// The transfers whose bytes a completed call delivered: those whose bytes it did not request again.
 std::vector<const View*> relied_on(const CallView& call);
 /// Whether the request moved its payload in an HTTP body.
 bool is_in_band(const View& request);

@@ -19,7 +19,7 @@ struct DeliveredReads {
 };
 DeliveredReads delivered_reads(const Model& model, const CallView& view);
 
-/// The call whose request a probe of a batch or a queue used, if it had returned by then and no clean fence had
+/// The call whose request a probe of a batch or a queue used, if it had returned by then and no successful fence had
 /// released the token. Otherwise null.
 const CallView* returned_owner(const Model& model, const trace::Probe& probe);
 

@@ -10,13 +10,13 @@ namespace objwire::judge {
 class Model;
 
 struct Delivery {
-  Selection selection;               // Of the versions that the GET may return, the one that makes it most right.
+  Selection selection;  // Of the versions that the GET may return, the one that best matches what it delivered.
   std::optional<std::string> wrong;  // How the delivered bytes differ from those.
   bool bytes_seen = false;           // Otherwise `wrong` says nothing.
   bool foreign = false;              // The wrong bytes are another object's.
   bool raced = false;                // A write of the key ran at the same time.
 
-  /// Whether it is known to be the whole truth about which version came.
+  /// Whether the trace shows for certain which version was delivered.
   bool identified = false;
 };
 

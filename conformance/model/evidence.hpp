@@ -1,4 +1,4 @@
-// The kinds of things that a trace may or may not show.
+// The kinds of evidence that a trace can have.
 #pragma once
 
 #include "model/facts.hpp"

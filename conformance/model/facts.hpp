@@ -1,4 +1,5 @@
-// What follows from a trace before any rule is applied: the reading of each exchange, and whose each access is.
+// What follows from a trace before any rule is applied: each exchange decoded, and the request that each access belongs
+// to.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Accesses that reached for a client's window at an awkward time, and whether it should then have been closed.
+// Late accesses to a client's window, and whether the window should have been released by then.
 #pragma once
 
 #include "model/facts.hpp"
@@ -11,7 +11,7 @@ class Model;
 struct LateAccess {
   /// What had become of the window.
   enum class Window {
-    in_use,        // It may still be open.
+    in_use,        // It may still be in use.
     deregistered,  // Its standing registration had been reported as ended.
     finished,      // Its call had returned, and its request had left no doubt.
     in_doubt,      // Its call had returned, or a later attempt had filled the buffer, with its request in doubt.

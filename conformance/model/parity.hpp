@@ -15,7 +15,7 @@ std::string contrast(const View& request);
 bool was_turned_away(const View& request);
 /// Whether the suite spoiled its window or its transfer.
 bool is_spoiled(const View& request);
-/// Whether the server refused or failed a request that it could have served.
+/// Whether the server rejected or failed a request that it could have served.
 bool was_wrongly_refused(const Model& model, const View& request);
 bool has_checksum(const View& request);
 

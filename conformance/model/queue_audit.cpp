@@ -105,16 +105,16 @@ class RingReplay {
   std::optional<Ban> ban_on(std::uint64_t ticket, Stamp when) const {
     const bool after_bad_tail = ring_.bad_tail < when;
     if (ticket >= ring_.entries.size() || ring_.entries[ticket].written > when)
-      return after_bad_tail ? Ban{Aspect::idle_after_bad_tail, "only a bad tail had published it"}
+      return after_bad_tail ? Ban{Aspect::idle_after_bad_tail, "only an invalid tail had published it"}
                             : Ban{Aspect::operation_bounds, "no entry was waiting for that"};
     const RingEntry& entry = ring_.entries[ticket];
     if (after_bad_tail && entry.published >= ring_.bad_tail)
-      return Ban{Aspect::idle_after_bad_tail, "only a bad tail, or a later one, had published it"};
+      return Ban{Aspect::idle_after_bad_tail, "only an invalid tail, or a later one, had published it"};
     if (entry.published > when) return Ban{Aspect::fetched_before_use, "no tail had published it"};
     if (close_ != nullptr && close_->view.x.answered < entry.published)
       return Ban{Aspect::idle_after_close, "it was published after QueueClosed"};
     if (fence_ != nullptr && fence_->view.x.answered < entry.published)
-      return Ban{Aspect::idle_after_fence, "it was published after a clean fence"};
+      return Ban{Aspect::idle_after_fence, "it was published after a successful fence"};
     if (entry.published_ms > ring_.answered_ms + lifetime_ms_ + expiry_grace_ms)
       return Ban{Aspect::idle_after_lifetime, "it was published more than a second after the lifetime had passed"};
     return std::nullopt;
@@ -129,7 +129,7 @@ class RingReplay {
         const std::uint64_t ticket = slot + layout_.slots * laps[slot]++;
         if (const auto ban = ban_on(ticket, access->posted)) {
           audit_.note(ban->aspect,
-                      fmt::format("the server posted a completion for slot {}, though {}", slot, ban->because));
+                      fmt::format("the server posted a result for slot {}, though {}", slot, ban->because));
         } else {
           completed_by_[ticket] = access;
         }
@@ -158,7 +158,7 @@ class RingReplay {
         audit_.note(ban->aspect, fmt::format("{} for an entry, though {}", what, ban->because));
       } else {
         audit_.note(ring_.bad_tail < access->posted ? Aspect::idle_after_bad_tail : Aspect::operation_bounds,
-                    what + ", outside the destinations of the good reads that had no completion yet");
+                    what + ", outside the destinations of the serviceable reads that had no result yet");
       }
     }
   }
@@ -182,13 +182,14 @@ class RingReplay {
     if (const auto ban = ban_on(ticket, never); ban && ban->aspect != Aspect::fetched_before_use)
       audit_.compare(ban->aspect);
     if (entry.overdue && ring_.end == 0 && !may_have_stopped()) {
-      audit_.note(Aspect::read_status, fmt::format("{} had no completion after 5 seconds; its slot held {:#x}",
-                                                   name(ticket), entry.completion));
+      audit_.note(Aspect::read_status,
+                  fmt::format("{} had no result after 5 seconds; its slot held {:#x}", name(ticket), entry.completion));
     }
     const auto status = wire::status_in(entry.completion, ticket);
     if (!status) return;
     if (const auto ban = ban_on(ticket, entry.seen))
-      return audit_.note(ban->aspect, fmt::format("the server completed {}, though {}", name(ticket), ban->because));
+      return audit_.note(ban->aspect,
+                         fmt::format("the server wrote a result for {}, though {}", name(ticket), ban->because));
     audit_.compare(Aspect::read_status);
     if (const auto wrong = wrong_status(model_, view_, catalogue_, entry.read, due_[ticket], *status, entry.seen))
       return audit_.note(Aspect::read_status,
@@ -197,7 +198,7 @@ class RingReplay {
     const auto expected = status == ReadStatus::ok ? catalogue_.bytes_of(entry.read) : std::nullopt;
     if (expected) audit_.compare(Aspect::read_bytes);
     if (expected && entry.found != *expected)
-      audit_.note(Aspect::read_bytes, fmt::format("{} was completed ok, but in its destination {}", name(ticket),
+      audit_.note(Aspect::read_bytes, fmt::format("{} has the result ok, but in its destination {}", name(ticket),
                                                   describe_difference(entry.found, *expected)));
   }
 
@@ -240,16 +241,16 @@ class RingReplay {
       audit_.compare(Aspect::flushed);
       if (!is_flushed(*access, completed, operations)) {
         audit_.note(Aspect::flushed,
-                    fmt::format("the server posted the completion of {} before a READ of the ring had flushed {}",
+                    fmt::format("the server posted the result of {} without first completing a barrier READ for {}",
                                 name(ticket), describe(*access, window_)),
                     completed_by_[ticket]);
       }
     }
     if (due_[ticket] == ReadStatus::ok && wire::status_in(entry.completion, ticket) == ReadStatus::ok &&
         !covers(wire::joined(std::move(written)), destination))
-      audit_.note(
-          Aspect::read_bytes,
-          fmt::format("the server posted the completion ok for {} before WRITEs of all its bytes", name(ticket)));
+      audit_.note(Aspect::read_bytes,
+                  fmt::format("the server posted the result ok for {} before it had posted WRITEs for all its bytes",
+                              name(ticket)));
 
     audit_.compare(Aspect::fetched_before_use);
     std::vector<Span> fetched;
@@ -279,7 +280,7 @@ class RingReplay {
     const auto at = change_outside(*window_.at_end, *window_.before, unfinished);
     if (!at) return;
     audit_.note(stray,
-                "the window changed outside the destinations of the good reads that had no completion yet: " +
+                "the window changed outside the destinations of the serviceable reads that had no result yet: " +
                     describe_change(*window_.at_end, *window_.before, *at),
                 nullptr, true);
   }
@@ -288,15 +289,16 @@ class RingReplay {
     if (ring_.bad_tail != never) audit_.compare(Aspect::idle_after_bad_tail);
     if (ring_.end_awaited && !may_have_stopped()) audit_.compare(Aspect::end_written);
     if (ring_.end == wire::end_bad_tail && ring_.bad_tail == never) {
-      audit_.note(Aspect::read_status, "the server ended the queue for a bad tail, and every tail had been good");
+      audit_.note(Aspect::read_status,
+                  "the server ended the queue for an invalid tail, although every tail had been valid");
     } else if (ring_.end == wire::end_expired && ring_.end_ms < lifetime_ms_ * 9 / 10) {
       audit_.note(Aspect::read_status,
                   fmt::format("the server ended the queue as expired after {} ms, and its lifetime was {} ms",
                               ring_.end_ms, lifetime_ms_));
     } else if (ring_.end_awaited && !may_have_stopped() && (ring_.end == 0 || ring_.end > wire::end_stopped)) {
       audit_.note(Aspect::end_written,
-                  fmt::format("{}, and End is {}", ring_.bad_tail != never ? "the tail was bad" : "the lifetime passed",
-                              ring_.end));
+                  fmt::format("{}, and the end code is {}",
+                              ring_.bad_tail != never ? "the tail was invalid" : "the lifetime passed", ring_.end));
     }
   }
 

@@ -98,9 +98,9 @@ bool audit_answer(const Model& model, const Control& control, ReadingAudit& audi
   const bool possible = admission.code_is_possible || code == ErrorCode::unknown_session;
   if (admission.due) {
     expect_no_access(model, audit, Aspect::no_access_if_refused, view,
-                     fmt::format("the token must be refused ({})", admission.because));
+                     fmt::format("the token must be rejected ({})", admission.because));
     if (view.x.response && !possible && !busy)
-      wrong(fmt::format("the token calls for {} ({})", EnumNameErrorCode(*admission.due), admission.because));
+      wrong(fmt::format("the token requires {} ({})", EnumNameErrorCode(*admission.due), admission.because));
     return false;
   }
 
@@ -118,7 +118,7 @@ bool audit_answer(const Model& model, const Control& control, ReadingAudit& audi
   }
   if (!code || code == ErrorCode::connection_lost || code == ErrorCode::fenced || code == ErrorCode::other) return true;
   expect_no_access(model, audit, Aspect::no_access_if_refused, view,
-                   "the server refused it with " + control.answer_in_words());
+                   "the server rejected it with " + control.answer_in_words());
   return false;
 }
 
@@ -180,7 +180,7 @@ void audit_reading(const Model& model, const Control& control, ReadingAudit& aud
     expect_no_access(model, audit, Aspect::no_access_if_refused, view, because);
   };
   if (!control.is_authentic())
-    return expect_no_access(model, audit, Aspect::no_access_unless_signed, view, "it is not signed rightly");
+    return expect_no_access(model, audit, Aspect::no_access_unless_signed, view, "it is not signed correctly");
   if (!view.reading) return refused("the message is malformed");
   const Control* opening = model.served.opening(view.reading->session);
   const bool offered = opening == nullptr || wire::offers_feature(*opening->welcome(), control.feature());

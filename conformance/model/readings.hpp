@@ -8,7 +8,7 @@
 
 namespace objwire::judge {
 
-/// Something about a batch or a queue that can be compared with what is due.
+/// One aspect of a batch or a queue that can be compared with what the specification requires.
 enum class Aspect {
   // Of either.
   no_access_unless_signed,

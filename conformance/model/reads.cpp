@@ -20,7 +20,7 @@ std::optional<std::string> wrong_status(const Model& model, const View& request,
     if (model.history.contended(catalogue.names.at(read.object)->key, request.x.sent, when)) return std::nullopt;
     return "has the status changed, though nothing had replaced or deleted its object";
   }
-  return fmt::format("has the status {}, and calls for {}", wire::describe(status), wire::describe(due));
+  return fmt::format("has the status {}, but should have {}", wire::describe(status), wire::describe(due));
 }
 
 bool covers(const std::vector<Span>& runs, const Span& span) {

@@ -17,7 +17,7 @@ struct Catalogue {
   wire::Sizes sizes;
   std::vector<std::optional<Content>> contents;  // Of each readable one, where the trace shows it.
 
-  /// What a good read should deliver, if that is known.
+  /// What a serviceable read should deliver, if that is known.
   std::optional<Content> bytes_of(const trace::Read& read) const;
 };
 

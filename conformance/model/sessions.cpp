@@ -63,7 +63,7 @@ bool Control::is_authentic() const {
 std::string Control::answer_in_words() const {
   if (!view.x.response) return "no response";
   if (answer.kind != wire::MessageKind::valid) {
-    return fmt::format("status {}, which is no control answer ({})", wire::describe_status(*view.x.response),
+    return fmt::format("status {}, which is not a control answer ({})", wire::describe_status(*view.x.response),
                        answer.problem);
   }
   if (const auto code = error())

@@ -29,7 +29,7 @@ struct Control {
   bool is_clean() const;
   /// Whether it is a Fence that names this token.
   bool names(const wire::Token& token) const;
-  /// Whether it is signed rightly, over the hash of its body.
+  /// Whether it is signed correctly, over the hash of its body.
   bool is_authentic() const;
   /// "Fenced (pending)", or "status 403 AccessDenied".
   std::string answer_in_words() const;

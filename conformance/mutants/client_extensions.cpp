@@ -81,7 +81,7 @@ constexpr Mutant client_extensions_table[] = {
          if (is_hello(q) && !r.ok()) throw Failure{"no extensions"};
        };
      }},
-    {"gives-up-on-hello", "HEL-4", "control.hello-passing-5xx", "Takes a passing failure for a lack of extensions.",
+    {"gives-up-on-hello", "HEL-4", "control.hello-passing-5xx", "Takes a transient failure for a lack of extensions.",
      nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call&, const Request& q, Response& r) {
@@ -93,7 +93,7 @@ constexpr Mutant client_extensions_table[] = {
     {"keeps-ended-session", "HEL-8", "control.session-ended", "Only falls back when its session is unknown.", nullptr,
      [](ClientPolicy& p) { take_for_decline(p, control::ErrorCode::unknown_session); }},
     {"greets-too-often", "HEL-9", "control.session-never-known",
-     "Opens 20 sessions for one request, if each is refused.", nullptr,
+     "Opens 20 sessions for one request, if each is rejected.", nullptr,
      [](ClientPolicy& p) {
        remove_retry_limits(p);
        p.on_release = [](const Call&, Offer&) { io::pause_for(io::Milliseconds(200)); };

@@ -69,7 +69,7 @@ constexpr Mutant client_memory_table[] = {
          if (call.is_get) offer.token.segments[0].length += slack;
        };
      }},
-    {"overruns-on-fallback", "PLC-8", "fallback.body-too-long", "Copies an in-band body past the end of the buffer.",
+    {"overruns-on-fallback", "PLC-8", "fallback.body-too-long", "Copies an HTTP body past the end of the buffer.",
      nullptr,
      [](ClientPolicy& p) {
        p.on_response = [](const Call& call, const Request& q, Response& r) {

@@ -128,7 +128,7 @@ constexpr Mutant client_reads_table[] = {
      "Does not tie the requests of a split call to one version.", nullptr, use_client<MixesVersions>},
     {"mixes-fallback-versions", "BAT-10", "batch.fallback-replaced",
      "Does not tie the GETs of a fallback to one version.", nullptr, use_client<MixesVersions>},
-    {"retries-batch-for-ever", "HEL-9", "batch.always-spent", "Sends a new token after every refusal.", nullptr,
+    {"retries-batch-for-ever", "HEL-9", "batch.always-spent", "Sends a new token after every rejection.", nullptr,
      remove_retry_limits},
     {"assumes-batches", "HEL-2", "batch.not-offered", "Sends a batch to a server that offers none.", nullptr,
      [](ClientPolicy& p) {
@@ -140,7 +140,7 @@ constexpr Mutant client_reads_table[] = {
      use_client_queue<OverrunsRing>},
     {"writes-slots-for-tickets", "QUE-14", "queue.wrap-around", "Gives each entry its slot's number as its ticket.",
      nullptr, use_client_queue<WritesSlotsForTickets>},
-    {"takes-any-completion", "QUE-15", "queue.stale-completions", "Does not look at a completion's ticket.", nullptr,
+    {"takes-any-completion", "QUE-15", "queue.stale-completions", "Does not look at a result's ticket.", nullptr,
      use_client_queue<TakesAnyCompletion>},
     {"takes-unknown-status", "QUE-15", "queue.odd-statuses", "Takes a status that it does not know for `ok`.", nullptr,
      use_client_queue<TakesUnknownStatus>},

@@ -125,7 +125,7 @@ constexpr Mutant legal_peers_table[] = {
          r.headers.set("Content-Range", wire::format_content_range(*range));
        };
      }},
-    {"fails-small-window", "", "", "Refuses a GET whose window is too small.",
+    {"fails-small-window", "", "", "Rejects a GET whose window is too small.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
          if (is_too_small(x, r))
@@ -222,9 +222,9 @@ constexpr Mutant legal_peers_table[] = {
        };
        p.on_signed = [](const Call&, Request& q) { upper_case_names(q.headers); };
      }},
-    {"refetching-client", "", "", "Discards an in-band body, and asks again without a token.", nullptr,
+    {"refetching-client", "", "", "Discards a payload in the HTTP body, and asks again without a token.", nullptr,
      [](ClientPolicy& p) { p.uses_in_band_body = false; }},
-    {"head-first-client", "", "", "Sends a HEAD before a GET, and refuses a buffer that the object does not fit.",
+    {"head-first-client", "", "", "Sends a HEAD before a GET, and rejects a buffer that the object does not fit.",
      nullptr, [](ClientPolicy& p) { p.heads_first = true; }},
     {"limited-client", "", "",
      "Reads only ranges, splits only PUTs, and takes no part below 5 MiB and no buffer above 32 MiB.", nullptr,

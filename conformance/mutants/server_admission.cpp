@@ -67,21 +67,21 @@ constexpr Mutant server_admission_table[] = {
          if (x.parsed.kind == TokenKind::unknown_scheme) x.parsed = {TokenKind::malformed};
        };
      }},
-    {"refuses-agent-header", "OPS-1", "transfer.agent-header", "Refuses a request with x-amz-rdma-agent.",
+    {"refuses-agent-header", "OPS-1", "transfer.agent-header", "Rejects a request with x-amz-rdma-agent.",
      [](ServerPolicy& p) {
        p.on_request = [](Exchange& x) {
          if (has_token(x) && x.request.headers.has("x-amz-rdma-agent")) refuse(400, "InvalidArgument");
        };
      }},
     {"refuses-operation-in-query", "OPS-1", "transfer.operation-in-query",
-     "Takes x-id for a sub-resource, and refuses the token.",
+     "Takes x-id for a sub-resource, and rejects the token.",
      [](ServerPolicy& p) {
        p.on_request = [](Exchange& x) {
          if (has_token(x) && x.s3.query.contains("x-id")) refuse(400, "InvalidArgument");
        };
      }},
     {"refuses-reused-token", "OPS-1", "registration.token-reused",
-     "Refuses a text token that the previous request also had.",
+     "Rejects a text token that the previous request also had.",
      [](ServerPolicy& p) {
        const Shared<std::string> last;
        p.on_request = [=](Exchange& x) {
@@ -101,14 +101,14 @@ constexpr Mutant server_admission_table[] = {
          if (x.s3.key.ends_with('/')) x.parsed = {};
        };
      }},
-    {"parses-token-of-head", "OPS-2", "transfer.head-with-bad-token", "Refuses a malformed token on any request.",
+    {"parses-token-of-head", "OPS-2", "transfer.head-with-bad-token", "Rejects a malformed token on any request.",
      [](ServerPolicy& p) {
        p.on_request = [](Exchange& x) {
          if (wire::token_of(x.request).kind == TokenKind::malformed) refuse(400, "InvalidRDMAToken");
        };
      }},
     {"parses-token-of-copy", "OPS-2", "transfer.copy-with-bad-token",
-     "Refuses a malformed token on any PUT, even a copy.",
+     "Rejects a malformed token on any PUT, even a copy.",
      [](ServerPolicy& p) {
        p.on_request = [](Exchange& x) {
          if (x.request.method == "PUT" && wire::token_of(x.request).kind == TokenKind::malformed)
@@ -135,7 +135,7 @@ constexpr Mutant server_admission_table[] = {
        };
      }},
     {"refuses-stray-token", "OPS-2", "multipart.tokens-on-control",
-     "Refuses a token on a request that is not a transfer.",
+     "Rejects a token on a request that is not a transfer.",
      [](ServerPolicy& p) {
        p.on_request = [](Exchange& x) {
          if (has_token(x) && !x.s3.is_transfer()) refuse(400, "InvalidRequest");

@@ -39,7 +39,7 @@ constexpr Mutant server_extensions_table[] = {
          if (x.s3.operation == wire::Operation::control) x.verification = wire::Verification::valid;
        };
      }},
-    {"answers-bad-message-in-xml", "CTL-2", "control.message-truncated", "Refuses a control request with an S3 error.",
+    {"answers-bad-message-in-xml", "CTL-2", "control.message-truncated", "Rejects a control request with an S3 error.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange&, Response& r) {
          if (r.status == 400 && wire::answer_of(r).body.AsError() != nullptr)
@@ -130,7 +130,8 @@ constexpr Mutant server_extensions_table[] = {
          edit_answer<control::WelcomeT>(r, [](auto& welcome) { welcome.limits->max_segments = 4; });
        };
      }},
-    {"stores-replayed-put", "OWT-6", "control.replay-put", "Empties the object when a PUT's token is spent.",
+    {"stores-replayed-put", "OWT-6", "control.replay-put",
+     "Empties the object when a PUT's token has been used before.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
          if (x.s3.is_put() && wire::typed_error_of(r) == control::ErrorCode::spent) commit(x, {});
@@ -146,7 +147,8 @@ constexpr Mutant server_extensions_table[] = {
      [](ServerPolicy& p) { misreport_fence(p, FenceOutcome::unknown, FenceOutcome::clean); }},
     {"omits-error-code", "OWT-4", "control.token-truncated", "Sends typed errors without their header.",
      [](ServerPolicy& p) { p.on_response = [](Exchange&, Response& r) { r.headers.erase(wire::error_header); }; }},
-    {"serves-replay-in-band", "OWT-4", "control.replay-get", "Sends the object in band when a GET's token is spent.",
+    {"serves-replay-in-band", "OWT-4", "control.replay-get",
+     "Sends the object in the HTTP body when a GET's token has been used before.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
          if (!x.s3.is_get() || wire::typed_error_of(r) != control::ErrorCode::spent) return;
@@ -154,8 +156,7 @@ constexpr Mutant server_extensions_table[] = {
          if (objects.contains(x.s3.key)) r = {200, r.headers, objects.at(x.s3.key).content};
        };
      }},
-    {"wants-ascending-numbers", "OWT-5", "control.sequence-out-of-order",
-     "Takes a number below the last one for spent.",
+    {"wants-ascending-numbers", "OWT-5", "control.sequence-out-of-order", "Treats a number below the last one as used.",
      [](ServerPolicy& p) {
        const Shared<wire::Token> last;
        p.on_request = [=](Exchange& x) {
@@ -270,7 +271,7 @@ constexpr Mutant server_extensions_table[] = {
          fence->sequences.insert(fence->sequences.end(), {std::max(first - 1, {1}), first + 1});
        };
      }},
-    {"never-vouches", "FEN-6", "control.fence-settled", "Answers `unknown` for a settled token.",
+    {"never-vouches", "FEN-6", "control.fence-settled", "Answers `unknown` for a quiescent token.",
      [](ServerPolicy& p) { misreport_fence(p, FenceOutcome::clean, FenceOutcome::unknown); }},
 };
 

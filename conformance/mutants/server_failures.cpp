@@ -39,7 +39,7 @@ constexpr Mutant server_failures_table[] = {
     {"answers-before-write-completes", "ORD-1", "invalidation.held-last-write",
      "Answers a GET as soon as its last WRITE is posted.", leave_writes_running},
     {"declines-during-write", "ORD-1", "invalidation.held-write",
-     "Gives up on a WRITE, and declines in band while it may still land.",
+     "Gives up on a WRITE, and declines with the payload in the HTTP body while the WRITE can still take effect.",
      [](ServerPolicy& p) {
        leave_writes_running(p);
        p.on_response = [](Exchange& x, Response& r) {
@@ -63,7 +63,7 @@ constexpr Mutant server_failures_table[] = {
        };
      }},
     {"declines-after-lost-write", "ORD-4", "errors.write-fails",
-     "Falls back in band after a WRITE has run out of retries.",
+     "Sends the payload in the HTTP body after a WRITE has run out of retries.",
      [](ServerPolicy& p) {
        p.on_moved = [](Exchange& x, Transfer& t) {
          if (t.write && has_failed(t)) throw Refusal{in_band(x)};
@@ -131,7 +131,7 @@ constexpr Mutant server_failures_table[] = {
            r = wire::error_response(500, "InternalError");
        };
      }},
-    {"commits-before-verifying", "ERR-4", "checksum.crc32-wrong", "Stores a PUT, and then refuses its checksum.",
+    {"commits-before-verifying", "ERR-4", "checksum.crc32-wrong", "Stores a PUT, and then rejects its checksum.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
          if (x.s3.is_put() && x.token && r.status == 400 && !x.payload.empty()) commit(x, x.payload);

@@ -150,7 +150,8 @@ class NeverRests : public ServerQueue {
   io::Milliseconds poll_interval() const override { return io::Milliseconds(1); }
 };
 
-/// Hands its token back to the request, which settles it with the answer. It runs under a token that no fence can name.
+/// Hands its token back to the request, which makes it quiescent when it answers. It runs under a token that no fence
+/// can name.
 class SettlesAtOnce : public ServerQueue {
  public:
   explicit SettlesAtOnce(const peers::QueueSetup& setup) : ServerQueue(setup) {
@@ -160,7 +161,7 @@ class SettlesAtOnce : public ServerQueue {
   }
 };
 
-/// Legal: it flushes by reading the last byte of the entries.
+/// Legal: its barrier READ reads the last byte of the entries.
 class FlushesByEntry : public ServerQueue {
  public:
   using ServerQueue::ServerQueue;
@@ -169,7 +170,7 @@ class FlushesByEntry : public ServerQueue {
   void flush() override { read_ring(layout().completion(0) - 1, 1); }
 };
 
-/// Legal: it writes End before it answers a CloseQueue.
+/// Legal: it writes the end code before it answers a CloseQueue.
 class EndsOnClose : public ServerQueue {
  public:
   using ServerQueue::ServerQueue;

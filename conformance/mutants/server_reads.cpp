@@ -125,7 +125,7 @@ constexpr Mutant server_reads_table[] = {
      }},
     {"hides-spent-batch", "BAT-2", "batch.replay", "Answers a replayed batch with `other`.",
      [](ServerPolicy& p) { answer_with(p, ErrorCode::spent, ErrorCode::other); }},
-    {"fails-batch-for-one-read", "BAT-2", "batch.statuses", "Refuses a whole batch that has one bad read.",
+    {"fails-batch-for-one-read", "BAT-2", "batch.statuses", "Rejects a whole batch that has one bad read.",
      [](ServerPolicy& p) {
        p.on_checked = [](Catalogue& c, Round& r) {
          if (!c.is_queue && std::ranges::count(r.statuses, ReadStatus::invalid) > 0)
@@ -188,8 +188,8 @@ constexpr Mutant server_reads_table[] = {
      }},
 
     {"takes-expired-queue", "QUE-1", "queue.refused", "Opens a queue whose token has expired.", ignore_expiry},
-    {"reopens-queue", "QUE-1", "queue.overtaken-by-close", "Opens a queue whose number a CloseQueue has spent.",
-     replay},
+    {"reopens-queue", "QUE-1", "queue.overtaken-by-close",
+     "Opens a queue whose number a CloseQueue has marked as used.", replay},
     {"extends-lifetime", "QUE-2", "queue.read", "Gives a longer lifetime than was asked for.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange&, Response& r) {
@@ -226,7 +226,7 @@ constexpr Mutant server_reads_table[] = {
      }},
     {"completes-before-data", "QUE-5", "queue.held", "Posts the completions, and then the data.",
      use_server_queue<CompletesFirst>},
-    {"skips-flush", "QUE-6", "queue.read", "Posts the completions as soon as the WRITEs have completed.",
+    {"skips-flush", "QUE-6", "queue.read", "Posts the results as soon as the WRITEs have completed.",
      use_server_queue<SkipsFlush>},
     {"flushes-too-early", "QUE-6", "queue.read", "Posts its flushing READ before the WRITEs.",
      use_server_queue<FlushesFirst>},
@@ -235,7 +235,7 @@ constexpr Mutant server_reads_table[] = {
      clear_failed_reads},
     {"queue-wraps-destinations", "QUE-7", "queue.wrapping", "Checks `at + length` with a sum that wraps.",
      wrap_destinations},
-    {"completes-twice", "QUE-7", "queue.read", "Writes each completion twice.",
+    {"completes-twice", "QUE-7", "queue.read", "Writes each result twice.",
      [](ServerPolicy& p) {
        p.on_round = [](Catalogue&, Round& r) {
          const std::vector<peers::Piece> once = r.completions.pieces;
@@ -245,11 +245,12 @@ constexpr Mutant server_reads_table[] = {
     {"ignores-tickets", "QUE-8", "queue.wrong-tickets", "Serves an entry that does not hold its ticket.",
      [](ServerPolicy& p) { p.on_reads = [](Catalogue&, Round& r) { r.stale.assign(r.reads.size(), false); }; }},
     {"queue-truncates-offsets", "QUE-8", "queue.wrapping", "Keeps 32 bits of an offset.", truncate_offsets},
-    {"refuses-full-ring", "QUE-8", "queue.full-ring", "Takes a tail that is a whole ring ahead for a bad one.",
+    {"refuses-full-ring", "QUE-8", "queue.full-ring", "Takes a tail that is a whole ring ahead for an invalid one.",
      use_server_queue<RefusesFullRing>},
     {"never-wakes", "QUE-8", "queue.after-pause", "Serves nothing once the queue has been idle.",
      use_server_queue<NeverWakes>},
-    {"trusts-tail", "QUE-9", "queue.tail-too-far", "Serves a whole ring for a bad tail.", use_server_queue<TrustsTail>},
+    {"trusts-tail", "QUE-9", "queue.tail-too-far", "Serves a whole ring for an invalid tail.",
+     use_server_queue<TrustsTail>},
     {"forgives-tail", "QUE-9", "queue.tail-falls", "Goes on once a good tail follows a bad one.",
      use_server_queue<ForgivesTail>},
     {"serves-after-close", "QUE-10", "queue.close", "Answers CloseQueue, and goes on.",
@@ -258,7 +259,7 @@ constexpr Mutant server_reads_table[] = {
     {"never-writes-end", "QUE-12", "queue.tail-too-far", "Ends a queue without a word.",
      use_server_queue<NeverWritesEnd>},
     {"never-rests", "QUE-13", "queue.idle", "Polls an idle queue every millisecond.", use_server_queue<NeverRests>},
-    {"fences-open-queue", "FEN-1", "queue.fence", "Takes a queue's token for settled once it has answered.",
+    {"fences-open-queue", "FEN-1", "queue.fence", "Treats a queue's token as quiescent once it has answered.",
      use_server_queue<SettlesAtOnce>},
 
     {"scatters-reads", "", "",

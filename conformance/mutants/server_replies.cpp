@@ -99,7 +99,7 @@ constexpr Mutant server_replies_table[] = {
          if (x.token && r.status / 100 == 4) r.headers.set(wire::reply_header, std::to_string(r.status));
        };
      }},
-    {"hides-s3-errors", "ERR-3", "errors.no-such-key", "Answers every refused token request with a bare 500.",
+    {"hides-s3-errors", "ERR-3", "errors.no-such-key", "Answers every rejected token request with a bare 500.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
          if (has_token(x) && r.status / 100 == 4) r = {500};
@@ -113,7 +113,8 @@ constexpr Mutant server_replies_table[] = {
          r.body = {};
        };
      }},
-    {"cuts-in-band-body", "DEC-1", "fallback.small-window-body", "Cuts an in-band body to the window's size.",
+    {"cuts-in-band-body", "DEC-1", "fallback.small-window-body",
+     "Cuts a payload in the HTTP body to the window's size.",
      [](ServerPolicy& p) {
        p.on_response = [](Exchange& x, Response& r) {
          if (!x.s3.is_get() || !x.token || !r.ok() || wire::reply_of(r) != 501U) return;

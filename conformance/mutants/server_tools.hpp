@@ -43,17 +43,17 @@ bool has_failed(const Transfer& transfer);
 /// Runs one more transfer, and says whether it succeeded.
 bool run_extra_transfer(Exchange& x, Transfer transfer);
 /// Runs a transfer of WRITEs, but does not wait for its last batch. Over DC, `transfer.channel` is then the initiator,
-/// and that batch can land for as long as somebody holds it.
+/// and that batch can take effect for as long as the caller keeps the initiator.
 void run_without_last_wait(Exchange& x, Transfer& transfer);
 /// Zeroes the first bytes of the window, if there is one.
 void clear_start(Exchange& x);
-/// Whether this is the in-band answer to a GET whose window is too small.
+/// Whether this response has the payload in its HTTP body because the GET's window is too small.
 bool is_too_small(const Exchange& x, const Response& response);
 /// Turns such an answer into a success with as many bytes as fit, and says whether it did.
 bool send_what_fits(Exchange& x, Response& response);
 /// Stores these bytes as the request's object or part.
 void commit(Exchange& x, Content bytes);
-/// Refuses a transfer with this S3 error while `most` others are running.
+/// Rejects a transfer with this S3 error while `most` others are running.
 void limit_transfers(ServerPolicy& policy, int most, unsigned status, const char* code);
 
 }  // namespace objwire::mutants

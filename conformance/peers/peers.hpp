@@ -18,7 +18,7 @@ namespace objwire::peers {
 enum class Steering {
   serve,
   stall,   // Leaves them, and goes on polling.
-  stale,   // First writes completions that mean "not yet".
+  stale,   // First writes results that mean "not yet".
   garble,  // Writes no data, and gives every status but `ok`.
   end,     // Ends the queue.
 };

@@ -93,7 +93,7 @@ struct ClientPolicy {
   bool uses_in_band_body = true;
   /// Whether even a whole GET has a Range.
   bool always_ranged = false;
-  /// Whether it learns an object's size by a HEAD, and refuses a buffer that is too small before it sends a GET.
+  /// Whether it learns an object's size by a HEAD, and rejects a buffer that is too small before it sends a GET.
   bool heads_first = false;
   /// How many tokens it tries for one object request. An attempt sends at most one Hello, one Connect and one token,
   /// so the default stays within HEL-9.
@@ -106,7 +106,7 @@ struct ClientPolicy {
   std::function<std::shared_ptr<Client>(const ClientSetup&)> make_client = standard_client;
   std::function<std::shared_ptr<ClientQueue>(Client&, std::uint32_t slots)> make_queue = standard_client_queue;
 
-  Hook<adapter::CommandT&> on_command;            // It may refuse the command with a Failure.
+  Hook<adapter::CommandT&> on_command;            // It may reject the command with a Failure.
   Hook<const Call&, Timeouts&> on_start;          // A call's clock is about to start.
   Hook<const Call&, Grant&> on_grant;             // Memory is about to be registered for one request.
   Hook<const Call&, Offer&> on_offer;             // A token is about to be encoded.

@@ -47,7 +47,7 @@ class Proxy {
   ProxiedRequest admit(const trace::Request& request);
   bool names_declined_device(const trace::Request& request) const;
   const vector::HttpFault* fault_for(const ProxiedRequest& proxied);
-  /// Sends a request that the server has turned away again without its token, if that can show whose fault it was.
+  /// Repeats a rejected request without its token, if the answer can show which side was at fault.
   std::optional<std::size_t> send_twin(trace::Exchange exchange, const wire::S3Request& s3, unsigned status);
   /// Returns whether the connection goes on.
   bool relay(ProxiedRequest& proxied, io::HttpConnection& connection);

@@ -37,7 +37,7 @@ void reword_answer(trace::Response& response, const vector::HttpFault& fault);
 /// tokens, which Core needs, and still has its proof that the endpoint knows tokens.
 void offer_hello_alone(trace::Response& response);
 
-/// What the fences for a call's tokens came to: "fence-kept", "fence-unclean" or neither.
+/// The outcome of the fences for a call's tokens: "fence-kept", "fence-unclean" or neither.
 std::set<std::string> fence_outcomes(const trace::Trace& trace, const std::string& step);
 
 }  // namespace objwire::run

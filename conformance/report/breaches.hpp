@@ -18,7 +18,7 @@ struct Occurrence {
   const judge::Finding* finding = nullptr;
   std::optional<std::string> known;  // The reason, if the user has listed the rule or the case.
 
-  /// Whether the case's verdict rests on this finding, and not on a graver one.
+  /// Whether the case's verdict rests on this finding, and not on a more serious one.
   bool is_first() const { return finding == &result->findings.front(); }
   const std::string& seen() const { return is_first() ? result->message : finding->seen; }
 };
@@ -37,7 +37,7 @@ struct Breach {
   std::string plain_http_note() const;
 };
 
-/// Each broken rule once, gravest first: MUSTs before SHOULDs, and then by class.
+/// Each broken rule once, the most serious first: MUSTs before SHOULDs, and then by class.
 std::vector<Breach> breaches(const run::RunResult& run);
 
 /// The finding that a case's verdict rests on; null for a case that blames no rule.

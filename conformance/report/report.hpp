@@ -24,7 +24,7 @@ class Meter {
   io::Deadline next_line_ = io::after(io::Milliseconds(5000));
 };
 
-/// What a test command, `matrix` or `watch` came to.
+/// What a test command, `matrix` or `watch` found.
 struct Report {
   run::Matrix matrix;
   std::string program;
@@ -37,7 +37,7 @@ struct Report {
   const run::RunResult& first() const { return matrix.pairings.front().result; }
   /// Such as "test-server".
   std::string command() const;
-  /// That of the verdict, but for what the user expects.
+  /// The verdict's exit status, adjusted for --expect and --known-failures.
   int exit_status() const;
 };
 

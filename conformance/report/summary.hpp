@@ -28,11 +28,11 @@ struct Reason {
   std::vector<std::string> ids;
   bool mandatory = false;  // One of the cases is.
 };
-/// Of the cases that ended so, without those that blame a rule or need an extension that is not offered. The reasons
-/// of mandatory cases come first, and then the most common.
+/// The reasons of the cases with this verdict, except the cases that blame a rule or need an extension that is not
+/// offered. The reasons of mandatory cases come first, and then the most common.
 std::vector<Reason> reasons(const run::RunResult& run, run::Verdict verdict);
 
-/// How many cases ended so, without those that need an extension that is not offered.
+/// How many cases have this verdict, not counting those that need an extension that is not offered.
 std::size_t count_applicable(const run::RunResult& run, run::Verdict verdict);
 /// "hello, token; other extensions not offered (40 optional cases left out)".
 std::string extensions(const run::RunResult& run);

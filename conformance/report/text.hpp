@@ -6,7 +6,7 @@
 
 namespace objwire::report {
 
-/// Valid UTF-8 that no terminal acts on: all else, and each control character but "\n", becomes an escape like \x1b.
+/// Makes text safe for a terminal. Invalid UTF-8, and each control character except "\n", becomes an escape like \x1b.
 std::string clean(std::string_view text);
 /// Clean, and safe in an element or a quoted attribute of XML or HTML.
 std::string markup_text(std::string_view text);

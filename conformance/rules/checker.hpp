@@ -58,13 +58,13 @@ struct Rulings {
 struct CheckerTerms {
   /// Without this the checker is not run.
   Evidence needs = Evidence::http;
-  /// Without this too it can see some breaches, but not all, and so cannot say that the rule held.
+  /// Without this, the checker can see only some breaches, and so cannot say that the rule held.
   Evidence needs_to_hold = Evidence::http;
   /// It stays silent about a request or call that breaks one of these rules, which explain the same symptom better.
   std::vector<const Checker*> yields_to;
   /// Its breach is that the peer crashed or hung, which is certain even if the rest of the trace has gaps.
   bool crash_or_hang = false;
-  /// S3 refuses a request that breaks this SHOULD, so the breach explains a failed call in any case.
+  /// S3 rejects a request that breaks this SHOULD, so the breach explains a failed call in any case.
   bool is_refused_by_s3 = false;
 };
 

@@ -173,7 +173,7 @@ Ruling must_give_typed_error(const View& request, const Admission& admission) {
   const bool was_busy = !code && request.outcome == Outcome::busy && admission.due != ErrorCode::connection_lost;
   if (!request.x.response || was_busy || request.action()) return no_occasion();
   if (admission.code_is_possible && has_typed_form(request, *code)) return held();
-  return broken("the token calls for the typed error {} ({}), and the server answered with {}",
+  return broken("the token requires the typed error {} ({}), and the server answered with {}",
                 wire::error_name(*admission.due), admission.because, typed_answer(request))
       .shown_at(request.x.answered);
 }
@@ -190,7 +190,7 @@ Ruling must_try_again(const Model& model, const CallView& call, ErrorCode code) 
 }
 
 Ruling must_not_admit(const Model& model, const View& request, const Admission& admission) {
-  return must_not_act(model, request, fmt::format("the token must be refused ({})", admission.because));
+  return must_not_act(model, request, fmt::format("the token must be rejected ({})", admission.because));
 }
 
 }  // namespace objwire::judge

@@ -13,7 +13,7 @@ using enum Evidence;
 
 /// For a rule that forbids a server to act on a request's token.
 Ruling must_not_act(const Model& model, const View& request, std::string_view because);
-/// For a rule that forbids a server to refuse, in some situation, a request that it could serve.
+/// For a rule that forbids a server to reject, in some situation, a request that it could serve.
 Ruling must_serve(const Model& model, const View& request);
 /// For a rule about what a key holds after a token request.
 Ruling must_leave_right_object(const Model& model, const View& request);
@@ -26,7 +26,7 @@ Ruling must_stay_in_window(const View& request);
 /// For a rule about one aspect of a batch, or of a queue.
 Ruling batch_aspect(const Model& model, const View& request, Aspect aspect);
 Ruling queue_aspect(const Model& model, const View& request, Aspect aspect);
-/// The graver of two rulings about one subject.
+/// The more serious of two rulings about one subject.
 Ruling either(Ruling first, Ruling second);
 
 /// For a rule that a client's window has to be closed to an access.
@@ -40,7 +40,7 @@ Ruling must_complete(const CallView& call, std::string_view situation);
 
 /// The payload's length, by the stored object if that is known and otherwise by the response's own count.
 std::optional<std::uint64_t> payload_length(const Model& model, const View& get);
-/// Whether the caller's use of one of the client's links, and not another, was taken away.
+/// Whether one of the client's links was made unusable while another still worked.
 bool offers_failover_from_dead_link(const Model& model, const CallView& call);
 
 /// "Hello is valid, and the server answered with ...".

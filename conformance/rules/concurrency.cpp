@@ -113,7 +113,7 @@ static Ruling check_con_6(const Model& model, const CallView& call) {
     return was_declined(*request) || (request->x.disturbed && !found_window_closed(model, *request));
   };
   if (!call.call.completed() && std::ranges::any_of(call.requests, is_own_trouble)) return no_occasion();
-  return must_complete(call, "only another call had trouble, yet");
+  return must_complete(call, "only another call met a fault, yet");
 }
 const Checker CON_6({.needs = calls | stored_object}, check_con_6);
 

@@ -25,7 +25,7 @@ bool was_acted_on(const Control& control) {
 static Ruling check_ctl_1(const Model& model, const Control& control) {
   if (control.is_authentic()) return no_occasion();
   if (control.view.x.response && was_acted_on(control))
-    return wrong_answer(control, "is not signed rightly over the hash of its body");
+    return wrong_answer(control, "is not signed correctly over the hash of its body");
   const Ruling access = either(batch_aspect(model, control.view, Aspect::no_access_unless_signed),
                                queue_aspect(model, control.view, Aspect::no_access_unless_signed));
   return either(access, held_if(control.view.x.response.has_value()));
@@ -57,7 +57,7 @@ static Ruling check_ctl_4(const Model&, const Control& control) {
   if (!control.is_hello() && control.session().empty())
     return broken("the body is not a valid request{}{}", control.request.problem.empty() ? "" : ": ",
                   control.request.problem);
-  if (!control.is_authentic()) return broken("it is not signed rightly over the hash of its body");
+  if (!control.is_authentic()) return broken("it is not signed correctly over the hash of its body");
   const auto type = control.view.asked_with("content-type");
   return type == wire::control_content_type
              ? held()

@@ -122,7 +122,8 @@ static Ruling check_fen_5(const Model& model, const View& request) {
   const auto was_answered = [](const Control* fence) { return fence->answer.body.AsFenced() != nullptr; };
   if (code == ErrorCode::spent && admission != nullptr && !admission->due && !admission->code_is_possible &&
       std::ranges::any_of(fences, was_answered))
-    return broken("token {} passes that step, yet the server answered with {}", token->sequence, typed_answer(request));
+    return broken("token {} passes the step of admission that gives this error, yet the server answered with {}",
+                  token->sequence, typed_answer(request));
   if (std::ranges::any_of(fences, [&](const Control* fence) { return fence->names(*token); })) return no_occasion();
   const bool broke =
       (code == ErrorCode::connection_lost && !request.accesses.empty()) || request.outcome == Outcome::failed;
@@ -143,7 +144,7 @@ static Ruling check_fen_6(const Model& model, const Control& control) {
   if (std::ranges::any_of(control.request.body.AsFence()->sequences, may_be_forgotten) ||
       !std::ranges::all_of(named_by(model.served, control), is_settled))
     return no_occasion();
-  return broken("every named token was settled, yet the server answered with {}", control.answer_in_words());
+  return broken("every named token was quiescent, yet the server answered with {}", control.answer_in_words());
 }
 const Checker FEN_6({.needs = whole_case}, check_fen_6);
 

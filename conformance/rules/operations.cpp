@@ -101,7 +101,7 @@ static Ruling check_ops_4(const Model& model, const View& request) {
   // A command may read another key of its own accord, for example to learn whether the endpoint takes tokens.
   const bool is_own_read = request.s3.is_get() && !model.has(caller_buffer);
   if (request.s3.is_transfer() && !is_own_read && !is_named_by_a_call(model, request.s3.key))
-    return broken("no call named this key: {}", wire::printable(request.x.request.target));
+    return broken("no call asked for this key: {}", wire::printable(request.x.request.target));
   Ruling ruling;
   for (const CallView& call : model.facts.calls) {
     if (std::ranges::count(call.requests, &request) == 0) continue;

@@ -21,9 +21,9 @@ static Ruling check_owt_1(const Model& model, const View& request) {
   const wire::Token* token = ow1_of(request);
   if (token == nullptr) return broken("the token is not valid: {}", token_of(request).problem);
   if (token->direction != (request.s3.is_put() ? wire::Direction::put : wire::Direction::get))
-    return broken("the token's direction is not the request's");
+    return broken("the token's direction differs from the request's");
   if (request.reading && request.reading->session != token->session)
-    return broken("the token's session is not the message's");
+    return broken("the token names a different session from the message");
   const Control* opening = model.asked.opening(token->session);
   if (opening == nullptr) return no_evidence();
   const auto limit = opening->welcome()->limits->max_segments;
@@ -71,8 +71,8 @@ static Ruling check_owt_5(const Model& model, const View& request) {
   const bool needs_cause = code == ErrorCode::malformed || code == ErrorCode::unsupported || code == ErrorCode::spent ||
                            code == ErrorCode::expired;
   if (!needs_cause || admission->code_is_possible) return held_if(was_admitted(request));
-  return broken("token {} passes that step, yet the server answered with {}", ow1_of(request)->sequence,
-                typed_answer(request))
+  return broken("token {} passes the step of admission that gives this error, yet the server answered with {}",
+                ow1_of(request)->sequence, typed_answer(request))
       .shown_at(request.x.answered);
 }
 const Checker OWT_5({.needs = whole_case, .yields_to = {&FEN_5}}, check_owt_5);
@@ -123,7 +123,7 @@ static Ruling check_owt_10(const Model&, const View& request) {
   const bool is_due = request.s3.is_put() && request.token.is_ow1();
   if (is_due == has_guard(request)) return held_if(is_due);
   return is_due ? broken("it has an ow1 token and no guard")
-                : broken("it has the guard, and is no PUT with an ow1 token");
+                : broken("it has the guard, but is not a PUT with an ow1 token");
 }
 const Checker OWT_10({.needs = http}, check_owt_10);
 
@@ -139,7 +139,8 @@ const Checker OWT_11({.needs = stored_object}, check_owt_11);
 static Ruling check_owt_12(const Model& model, const View& request) {
   if (!has_wrong_md5(request)) return no_occasion();
   if (!request.by_rdma()) return must_leave_right_object(model, request);
-  return broken("the token's content_md5 is not the window's, yet the server answered with {}", request.answer())
+  return broken("the token's content_md5 is not the MD5 of the window, yet the server answered with {}",
+                request.answer())
       .shown_at(request.x.answered);
 }
 const Checker OWT_12({.needs = stored_object}, check_owt_12);

@@ -146,7 +146,7 @@ static void check_rc_8(const Model& model, Rulings& out) {
   const auto connections = std::ranges::count_if(
       model.asked.controls, [](const Control& control) { return control.answer.body.AsConnected() != nullptr; });
   out.add(*transfers.back(), connections >= std::ssize(transfers)
-                                 ? broken("{} transfers in turn took {} connections", transfers.size(), connections)
+                                 ? broken("{} consecutive transfers used {} connections", transfers.size(), connections)
                                  : held_if(connections > 0));
 }
 const Checker RC_8({.needs = calls}, check_rc_8);

@@ -5,7 +5,7 @@ namespace objwire::judge {
 /// What a trace shows of a rule. Where there are several answers, the latest in this list counts.
 enum class RuleState {
   no_occasion,  // The situation that the rule is about did not arise.
-  no_evidence,  // It may have, but a breach could not have been seen.
+  no_evidence,  // The situation may have arisen, but a breach could not have been seen.
   held,
   inconclusive,  // Something happened that may have been a breach, out of the suite's sight. Reports say no-evidence.
   broken,

@@ -97,7 +97,7 @@ class Doctor {
     const std::string lid =
         device->is_infiniband() ? fmt::format("LID {}, ", device->address(io::Family::ipv4)->lid) : "";
     return fmt::format("link up, MTU {}, {}GID {}; {}; a WRITE to itself works", device->mtu(), lid,
-                       fmt::join(gids, " and "), device->has_dc() ? "DC and RC" : "RC only, so Core cannot be shown");
+                       fmt::join(gids, " and "), device->has_dc() ? "DC and RC" : "RC only, so Core cannot be tested");
   }
 
   void check_memlock() {
@@ -140,7 +140,7 @@ class Doctor {
     return attempt("clock", [&] {
       const std::time_t skew = std::abs(timegm(&parts) - std::time(nullptr));
       const std::string text = fmt::format("{} s from the server's", skew);
-      if (skew >= allowed_skew) throw io::Error(text + ", so it will refuse every signature: set both clocks");
+      if (skew >= allowed_skew) throw io::Error(text + ", so it will reject every signature: set both clocks");
       return text;
     });
   }
@@ -161,8 +161,9 @@ class Doctor {
       const auto spoiled = std::ranges::find_if(
           result.cases, [](auto& one) { return one.verdict == Verdict::fail || one.verdict == Verdict::error; });
       if (spoiled != result.cases.end()) {
-        throw io::Error(spoiled->message +
-                        ". Check the route between the two cards, --gid-index and --dc-key; test-server says more");
+        throw io::Error(
+            spoiled->message +
+            ". Check the route between the two cards, --gid-index and --dc-key; test-server gives more detail");
       }
       if (result.status_of("get") == "rdma")
         return fmt::format("a GET moved by RDMA; forms of token: {}", fmt::join(result.forms, ", "));

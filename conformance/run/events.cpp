@@ -118,7 +118,7 @@ class EventList {
     Event landing = model;
     landing.detail = model.detail || access.moved == 0;
     add(landing, access.landed,
-        access.write ? Moment{Kind::transfer, "server", "memory", bytes + "land"}
+        access.write ? Moment{Kind::transfer, "server", "memory", bytes + "are written"}
                      : Moment{Kind::transfer, "memory", "server", bytes + "are read"});
     if (!access.status) return;
     model.detail = model.detail || !show_completion;
@@ -165,9 +165,9 @@ class EventList {
       const trace::RingEntry& entry = ring.entries[ticket];
       note(entry.written, fmt::format("writes entry {}", ticket));
       note(entry.published, fmt::format("publishes entry {}", ticket));
-      note(entry.seen, fmt::format("sees the completion of entry {}", ticket));
+      note(entry.seen, fmt::format("sees the result of entry {}", ticket));
     }
-    note(ring.bad_tail, "stores a bad tail");
+    note(ring.bad_tail, "stores an invalid tail");
     if (!ring.rest) return;
     note(ring.rest->from, "leaves the queue idle");
     note(ring.rest->to, fmt::format("has left the queue idle for {} ms", ring.rest->ms));

@@ -1,4 +1,4 @@
-// Holds a run against the failures that its user expects.
+// Compares a run with the failures that its user expects.
 #pragma once
 
 #include "run/matrix.hpp"

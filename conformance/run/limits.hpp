@@ -1,4 +1,4 @@
-// Measures what a server has only so much of, so that cases can go just past it.
+// Measures a server's limits, so that cases can go just past it.
 #pragma once
 
 #include <set>

@@ -17,7 +17,7 @@ namespace objwire::run {
 std::map<std::string, std::string> operations_in(const trace::Trace& trace,
                                                  const std::vector<judge::Finding>& findings);
 
-/// The status that stands for both: the first of "rdma", "failed" and "declined" that either is, or else "untested".
+/// Combines two statuses. "rdma" wins over "failed", which wins over "declined", which wins over "untested".
 std::string combined_status(std::string_view one, std::string_view other);
 
 }  // namespace objwire::run

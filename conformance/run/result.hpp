@@ -66,9 +66,9 @@ struct RunResult {
   bool watched = false;                 // It judged live traffic, and each case is a rule.
   std::string device;                   // Whose memory the client's buffers were in; empty for the host's.
   std::optional<std::string> stopped;   // Why the run ended before every case had run.
-  std::vector<std::string> lacking_s3;  // What the server does otherwise than S3, even without a token.
+  std::vector<std::string> lacking_s3;  // How the server differs from S3, even without a token.
   std::vector<OpenLibrary> libraries;
-  std::set<std::string> undeclared;                // The capabilities for lack of which cases were skipped.
+  std::set<std::string> undeclared;                // The undeclared capabilities that caused cases to be skipped.
   std::map<std::string, std::string> known_rules;  // The rules that the user expects to be broken, with the reasons.
   std::map<std::string, std::uint64_t> limits;     // Of the server, by their names.
   bool explored = false;                           // Its cases were generated.

@@ -40,7 +40,7 @@ trace::Trace sample_tokens(Lab& lab) {
     if (sent_token && (!unclear || tries == most_tries)) return std::move(recording.trace);
     if (tries == most_tries) {
       const std::string why = recording.skip ? recording.skip->what() : recording.error.value_or("");
-      throw io::Error(lab.redacted("the server does not store objects steadily, even without a token: " + why));
+      throw io::Error(lab.redacted("the server does not store objects reliably, even without a token: " + why));
     }
   }
 }
@@ -84,7 +84,7 @@ void try_tokens(Profile& profile, Lab& lab, const std::set<vector::Limit>& limit
 
   if (std::ranges::count_if(facts.served, [](auto& view) { return view.has_token() && view.status() == 400; }) == 2) {
     profile.notes.emplace_back(
-        "This server refuses a valid cuObject token as a bad request. If it speaks another dialect of token "
+        "This server rejects a valid cuObject token as a bad request. If it speaks another dialect of token "
         "(spec/published.md), this suite cannot judge it, and that explains its failures.");
   }
   note_other_responses(profile, trace);

@@ -18,7 +18,7 @@ struct Moment {
   std::string text;  // Any lines after the first quote header fields.
 
   std::set<const judge::Rule*> decides;   // The broken rules whose findings rest on it.
-  std::set<const judge::Rule*> concerns;  // Those, and the ones to whose findings it is background.
+  std::set<const judge::Rule*> concerns;  // Those rules, and the rules whose findings show it as context.
   std::size_t left_out = 0;               // Of a gap: how many events it stands for.
 };
 

@@ -52,7 +52,7 @@ class CaseRunner {
   void join(PendingRequest& pending);
   /// Waits until each has stopped where it is held or stalled.
   void await_pauses(std::vector<PendingRequest*> waiting);
-  /// Lets it go on, and waits for what that sets going.
+  /// Releases the request, and waits for the work that this starts.
   void release(PendingRequest& pending);
   /// The server no longer has to wait for what is held.
   void end_hold(PendingRequest& pending);

@@ -19,7 +19,7 @@ struct RingPlan {
   After after = After::nothing;
   bool publish = true;
   std::int64_t tail_off_by = 0;
-  bool brief = false;  // No completion is due, so the runner watches only for a quiet period.
+  bool brief = false;  // No result is due, so the runner watches only for a quiet period.
 };
 
 class RingWriter {
@@ -39,13 +39,13 @@ class RingWriter {
   };
   /// Writes and publishes as many entries as have room.
   void start(Job& job);
-  /// Goes on until all have completions, or none is to be expected. Returns the name for how that ended.
+  /// Goes on until all have results, or none is to be expected. Returns the name for how that ended.
   std::string finish(Job& job);
   /// Lets the time pass that a step asks for.
   void await(RingPlan::After what);
 
   void note_answer(std::uint32_t lifetime_ms);
-  /// A fault is about to strike, or the queue to be closed, so no completion is overdue from now on.
+  /// A fault is about to strike, or the queue to be closed, so no result is overdue from now on.
   void excuse();
   void note_closed();
   void revoke();

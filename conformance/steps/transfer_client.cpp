@@ -60,8 +60,8 @@ void skip_if_past_limits(ClientCase& runner, std::size_t index) {
     };
     if (!call.may_be_refused_outright() || std::ranges::any_of(trace.asked, is_of_call)) return;
     throw Skip(call.has_small_parts() && !call.headers.has("x-amz-server-side-encryption-customer-key")
-                   ? "the client refused a part size below S3's 5 MiB: its adapter can declare min_part_size"
-                   : "the client refused a call with a customer's key, as it may without TLS");
+                   ? "the client rejected a part size below S3's 5 MiB: its adapter can declare min_part_size"
+                   : "the client rejected a call with a customer's key, as it may without TLS");
   });
 }
 

@@ -29,7 +29,7 @@ struct ObjectName {
   std::string if_match;
 };
 
-/// What the runner wrote for one ticket, and what came of it.
+/// The entry that the runner wrote for one ticket, and its result.
 struct RingEntry {
   Read read;
   std::int64_t ticket_off_by = 0;
@@ -37,9 +37,9 @@ struct RingEntry {
   Stamp published = never;  // Just before the store of the tail.
   std::int64_t published_ms = 0;
   std::uint64_t completion = 0;  // The last value seen in its slot.
-  Stamp seen = never;            // When that was its own completion.
+  Stamp seen = never;            // When the slot was seen to hold this ticket's result.
   Content found;                 // Its destination then. The runner puts the poison back at once.
-  bool overdue = false;          // It had no completion when its time was up.
+  bool overdue = false;          // It had no result when its time was up.
 };
 
 /// A queue's ring. Times count from just before OpenQueue was sent.
@@ -59,9 +59,9 @@ struct Ring {
   Stamp bad_tail = never;
   std::uint64_t end = 0;
   std::int64_t end_ms = 0;
-  bool end_awaited = false;           // End was due, and was given its time.
+  bool end_awaited = false;           // The end code was due, and the runner waited the full time for it.
   std::optional<Rest> rest;           // A period that began when the tail had been still for 250 ms.
-  std::optional<std::string> damage;  // A change to a byte that is neither End nor an awaited completion.
+  std::optional<std::string> damage;  // A change to a byte that is neither the end code nor an awaited result.
 };
 
 }  // namespace objwire::trace

@@ -147,7 +147,7 @@ struct Call {
   std::optional<std::size_t> opening;  // In `calls`.
 
   bool completed() const { return result && result->outcome == "completed"; }
-  /// Whether its part size is one that S3 itself would not take, so that a client may refuse it.
+  /// Whether its part size is one that S3 itself would not take, so that a client may reject it.
   bool has_small_parts() const { return part_size > 0U && part_size < 5U << 20; }
   /// Whether that is so, or it has a customer's key, which a client may refuse to send without TLS.
   bool may_be_refused_outright() const {

@@ -122,7 +122,7 @@ class Fields {
   /// Runs once all fields are read: checks one against another, or fills in what was left out.
   void then(ReadAction action) { actions_.push_back(std::move(action)); }
 
-  /// Reads the fields that the role may use, in the order of their declaration, and refuses any other.
+  /// Reads the fields that the role may use, in the order of their declaration, and rejects any other.
   void read(Reader& reader, Scope& scope) const;
   const std::deque<Field>& all() const { return fields_; }
 
@@ -148,7 +148,7 @@ class Fields {
   std::vector<ReadAction> actions_;
 };
 
-/// Refuses a label that no earlier step has. An empty one names no step, and is accepted.
+/// Rejects a label that no earlier step has. An empty one names no step, and is accepted.
 void require_label(const Reader& reader, const Scope& scope, const std::string& label);
 /// A limit as a vector would write it, such as "6GiB".
 std::string limit_text(const Field& field, std::uint64_t limit);

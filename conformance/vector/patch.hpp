@@ -21,7 +21,7 @@ struct MessageSpec {
   Patch patch;
 
   void declare(Fields& fields);
-  /// Refuses a patch that does not fit the type.
+  /// Rejects a patch that does not fit the type.
   void check(const Reader& reader) const;
   /// The whole Message, whose body is this JSON table, patched.
   trace::Content encode(const std::string& body) const;

@@ -71,7 +71,7 @@ class Reader {
   /// The whole object, as JSON.
   std::string text() const;
 
-  /// Refuses any field that nothing has asked for.
+  /// Rejects any field that nothing has asked for.
   void finish() const;
   /// `word` is the name or string at fault.
   [[noreturn]] void fail(const std::string& problem, const std::string& word = "") const;

@@ -18,7 +18,7 @@ std::string plain_text(std::string_view file, std::string_view text);
 /// Such as "4096", "5MiB+1" or "0xffff0000".
 std::optional<std::uint64_t> parse_size(std::string_view text);
 
-/// The name that `wrong` is a slip of the fingers for, if any.
+/// The name of which `wrong` is probably a misspelling, if there is one.
 std::optional<std::string> near_miss(std::string_view wrong, const std::vector<std::string>& names);
 /// "; did you mean \"x\"?", or the list of names if none is near.
 std::string suggestion(std::string_view wrong, const std::vector<std::string>& names);

@@ -29,7 +29,7 @@ std::string_view name(Form form);
 
 /// The bucket that a server's case works in. Each but the first is made for the case.
 enum class Bucket { usual, versioned, public_read, locked };
-/// Something that a server has only so much of, which the suite measures before the cases.
+/// A limit of the server, which the suite measures before the cases.
 enum class Limit { chunk, in_flight, window };
 inline const std::vector<std::string> limit_names{"chunk", "in-flight", "window"};
 

@@ -16,18 +16,19 @@ class AccessLog {
 
   /// Takes a stamp, and reads all that was logged before it.
   trace::Stamp stamp();
-  /// The sightings whose accesses have changed since the last call.
+  /// The exchanges whose accesses have changed since the last call.
   std::set<ObservedExchange*> take_changed() { return std::exchange(changed_, {}); }
 
-  /// A observed with a window is opened as its request is sent, closed as it is answered, and forgotten before it dies.
+  /// For an exchange with a window, call these when its request is sent, when it is answered, and before it is
+  /// destroyed.
   void open(ObservedExchange& observed);
   void close(ObservedExchange& observed);
   void forget(ObservedExchange& observed);
 
-  /// A batch or a queue uses this key, so an operation under it that fits no running transfer is not laid to one.
+  /// A batch or a queue uses this key, so an operation under it that fits no running transfer is not attributed to any.
   void exempt(std::uint32_t rkey);
 
-  /// Whether it holds so many accesses that older sightings should go.
+  /// Whether it holds so many accesses that older exchanges should be forgotten.
   bool is_crowded() const;
 
  private:

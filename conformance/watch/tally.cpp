@@ -92,7 +92,7 @@ std::vector<std::string> Tally::notes(const run::Options& options) const {
   const auto note = [&](std::uint64_t count, std::string_view what) {
     if (count > 0) found.push_back(fmt::format("{} of {} transfers {}", count, with_token_, what));
   };
-  note(unanswered_, "had no response when the connection ended. That is laid to neither side.");
+  note(unanswered_, "had no response when the connection ended. Neither side is blamed for that.");
   note(obscured_,
        "did not have their accesses judged: another request had the same memory at the same time, or there were too "
        "many to hold.");

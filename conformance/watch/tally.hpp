@@ -23,7 +23,8 @@ class Tally {
   /// Keeps the first remark on each topic.
   void remark(const std::string& topic, const std::string& text);
 
-  /// Judges a observed, which is `trace.served[subject]`. It counts once for each rule, however often it is judged.
+  /// Judges an observed exchange, which is `trace.served[subject]`. It counts once for each rule, however often it is
+  /// judged.
   void judge(ObservedExchange& observed, const trace::Trace& trace, std::size_t subject);
   /// Nothing more will be learnt of it.
   void retire(const ObservedExchange& observed);
@@ -43,7 +44,7 @@ class Tally {
   std::atomic<std::uint64_t> requests_ = 0;
   std::mutex mutex_;
   std::map<const judge::Rule*, Breach> breaches_;
-  std::map<const judge::Rule*, judge::RuleState> states_;  // But for the breaches.
+  std::map<const judge::Rule*, judge::RuleState> states_;  // The rules' states, not counting breaches.
   std::set<std::string> variants_;
   std::set<std::string> features_;
   std::set<vector::Form> forms_;

@@ -49,7 +49,7 @@ enum class TokenKind {
   absent,
   text,
   long_text,
-  upper_case,  // A text token but for upper-case digits, which a server may take or refuse.
+  upper_case,  // A text token but for upper-case digits, which a server may accept or reject.
   malformed,
   unknown_scheme,
   ow1,

@@ -23,7 +23,7 @@ inline constexpr std::uint16_t protocol_version = 1;
 inline constexpr std::size_t largest_message = 65536;
 inline constexpr std::uint32_t most_segments = 16;
 inline constexpr const char* known_features[] = {"hello", "token", "rc", "fence", "batch", "queue"};
-/// Those of base64url, and of the names of sessions and instances.
+/// The characters of base64url, and of the names of sessions and instances.
 inline constexpr std::string_view name_characters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
 bool is_session_name(std::string_view name);
@@ -83,7 +83,7 @@ std::optional<std::string> disagreement(const control::ConnectT& connect, const 
 std::string error_name(control::ErrorCode code);
 /// The response that spec/ow1.md gives an object request for this code.
 trace::Response typed_error(control::ErrorCode code, std::string_view message = "");
-/// The code that a client goes by.
+/// The error code on which a client should act.
 std::optional<control::ErrorCode> typed_error_of(const trace::Response& response);
 
 bool has_guard(const trace::Request& request);

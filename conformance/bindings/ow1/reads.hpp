@@ -22,16 +22,16 @@ using Sizes = std::vector<std::optional<std::uint64_t>>;
 using Objects = std::vector<std::unique_ptr<control::ObjectT>>;
 using States = std::vector<std::unique_ptr<control::ObjectStateT>>;
 
-/// Whether an object's status may be another at the next try.
+/// Whether an object's status is transient, so that a retry may get a different one.
 inline bool is_passing_status(unsigned status) { return status == 429 || (status >= 500 && status != 501); }
 Sizes sizes_of(const States& states);
 /// Whether the read has a destination: a valid length, within the window.
 bool has_destination(const trace::Read& read, std::uint64_t window_size);
 inline Span destination(const trace::Read& read) { return {read.at, read.length}; }
 inline bool overlap(const Span& a, const Span& b) { return a.offset < b.end() && b.offset < a.end(); }
-/// The same bytes, in order, with the spans that touch made one.
+/// The same bytes in order, with adjacent spans joined.
 std::vector<Span> joined(std::vector<Span> spans);
-/// `ok` for a good read, and otherwise the first row that fits.
+/// `ok` for a serviceable read. Otherwise, the first status in the specification's table that applies.
 ReadStatus due_status(const trace::Read& read, const Sizes& sizes, std::uint64_t window_size);
 
 trace::Read from_message(const control::Read& read);
@@ -67,7 +67,7 @@ struct RingLayout {
   std::uint64_t size() const { return head_size + (entry_size + word) * slots; }
 };
 
-/// The values of End.
+/// The values of the end code.
 inline constexpr std::uint64_t end_expired = 1;
 inline constexpr std::uint64_t end_bad_tail = 2;
 inline constexpr std::uint64_t end_stopped = 3;

@@ -1,4 +1,4 @@
-// Where exceptions become the error conventions of the verbs.
+// Converts exceptions into the error conventions of the verbs API.
 #pragma once
 
 #include <type_traits>

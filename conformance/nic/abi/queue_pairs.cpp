@@ -61,9 +61,10 @@ void check_creation(const ibv_context* context, const ibv_qp_init_attr_ex& attri
     refuse(EINVAL, "a completion queue is missing");
   }
   for (const ibv_cq* cq : {attributes.send_cq, attributes.recv_cq}) {
-    require(cq->context == context, "the completion queue is of another context");
+    require(cq->context == context, "the completion queue belongs to another context");
   }
-  require(attributes.srq == nullptr || attributes.srq->context == context, "the receive queue is of another context");
+  require(attributes.srq == nullptr || attributes.srq->context == context,
+          "the receive queue belongs to another context");
 }
 
 /// The bytes of a send request that come before its data (rdma-core, providers/mlx5/verbs.c, _sq_overhead).

@@ -147,7 +147,7 @@ class Fabric {
   /// In force for every operation that arrives after the call returns. At least 256 can be armed at once.
   TrapId arm(const Trap& trap);
   /// Fails the operations that `trap` holds at their initiators, as exhausted retries would. They stay held, and still
-  /// land on release: a packet that was only delayed.
+  /// take effect on release, like a packet that was only delayed.
   void time_out(TrapId trap);
   /// Disarms `trap`. What it holds is checked against the keys again and goes ahead, even if its sender is gone.
   void release(TrapId trap);

@@ -17,12 +17,12 @@ std::uint32_t remote_access(const Request& request) {
 /// Why the packets would not reach the target's port, or the answers the initiator's.
 const char* why_misrouted(const Topology& topology, unsigned device, const Request& request) {
   const Subject& subject = request.subject;
-  if (subject.target_lid != topology.lid_of(device)) return "the LID is not the target queue pair's port's";
+  if (subject.target_lid != topology.lid_of(device)) return "the LID is not that of the target queue pair's port";
   if (!request.global) return nullptr;
   const bool is_own_gid = topology.is_roce() ? topology.device_with(subject.target_gid) == device
                                              : subject.target_gid == link_local_gid(device);
-  if (!is_own_gid) return "the GID is not the target queue pair's device's";
-  return topology.device_with(request.source_gid) ? nullptr : "the source GID is no port's";
+  if (!is_own_gid) return "the GID does not belong to the target queue pair's device";
+  return topology.device_with(request.source_gid) ? nullptr : "no port has the source GID";
 }
 
 /// A DC target answers from its own GID index, with its own hop limit (Linux, hw/mlx5/qp.c, mlx5_ib_modify_dct).

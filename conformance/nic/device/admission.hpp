@@ -8,7 +8,7 @@ namespace objwire::nic {
 
 struct Refusal {
   Outcome outcome;
-  /// For how long the initiator would go on retrying, if the cause can pass.
+  /// For how long the initiator would go on retrying, if the cause is transient.
   std::optional<Clock::duration> patience;
 };
 

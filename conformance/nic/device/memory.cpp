@@ -6,8 +6,8 @@ namespace objwire::nic {
 namespace {
 
 const char* refusal(const Region& region, const ibv_pd* domain, const ibv_sge& entry, std::uint32_t access) {
-  if (region.pd != domain) return "the key is of another protection domain";
-  if ((region.access & access) != access) return "the region does not grant this access";
+  if (region.pd != domain) return "the key belongs to another protection domain";
+  if ((region.access & access) != access) return "the region does not permit this access";
   const std::uint64_t offset = entry.addr - region.iova;
   const bool inside = entry.addr >= region.iova && offset <= region.length && entry.length <= region.length - offset;
   return inside ? nullptr : "outside the region's bounds";

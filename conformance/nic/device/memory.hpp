@@ -26,7 +26,7 @@ struct Pieces {
   bool copy(const Extent& extent, bool to_memory) const;
 };
 
-/// A key's last byte tells an initiator that the memory is a GPU's, and so that a lease may be had.
+/// A key's last byte tells an initiator that the memory is a GPU's, so that it can ask for a lease.
 constexpr std::uint32_t host_key_mark = 0x5a;
 constexpr std::uint32_t device_key_mark = 0xd5;
 constexpr bool is_device_key(std::uint32_t key) { return (key & 0xffU) == device_key_mark; }

@@ -49,7 +49,7 @@ struct QueuePair : ibv_qp_ex, mlx5dv_qp_ex {
   unsigned device = 0;
   std::uint32_t number = 0;  // 0 in a child process, which cannot use its parent's queue pairs.
   std::uint32_t resets = 0;
-  ibv_qp_state state = IBV_QPS_RESET;  // The truth; the program's copy changes only when it asks.
+  ibv_qp_state state = IBV_QPS_RESET;  // The real state. The program's copy changes only when the program queries it.
   ibv_qp_attr attributes{};            // `sq_psn` and `rq_psn` advance with the traffic.
   ibv_qp_cap capacity{};
   Route route;

@@ -18,7 +18,7 @@ class Requester {
 
   void handle(const Frame& frame, const Extent& payload);
   void resume(FlowId flow);
-  /// The WRITE that was waiting has landed under its lease, or else is to cross the ring.
+  /// The WRITE that was waiting has taken effect under its lease, or else is to cross the ring.
   void end_lease(FlowId flow, std::uint64_t operation, bool landed);
   void lose(const Channel& channel);
   /// Fails the work whose retries have run out.

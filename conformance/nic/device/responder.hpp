@@ -17,7 +17,8 @@ class Responder {
   void lose(const Channel& channel);
   /// Fails the operations that are part of the way through a region, which has lost its key.
   void interrupt(std::uint32_t rkey);
-  /// Ends every lease, because a queue pair or a link has stopped. What has not landed then meets the usual checks.
+  /// Ends every lease, because a queue pair or a link has stopped. What has not yet taken effect then meets the usual
+  /// checks.
   void recall_leases();
   /// Looks again at what waits for a queue pair or a receive.
   void retry() { advance_all(false); }
@@ -56,10 +57,10 @@ class Responder {
     FlowId id = 0;
     std::shared_ptr<Channel> channel;
     std::deque<Arrival> queue;
-    Fd spool;  // Payloads that have arrived and may not land yet.
+    Fd spool;  // Payloads that have arrived and may not take effect yet.
     std::uint64_t spool_end = 0;
     bool failed = false;
-    bool timed_out = false;  // The initiator has been failed, and hears no more.
+    bool timed_out = false;  // The initiator has been told of the failure, and gets no more frames.
     bool hung_up = false;
   };
   using Flows = std::map<std::pair<const Channel*, FlowId>, Flow>;

@@ -1,4 +1,4 @@
-// Traps and link outages, as the NIC obeys them. Those of a dead owner count for nothing.
+// Traps and link outages, as the NIC obeys them. Those whose owner has died are ignored.
 #pragma once
 
 #include <bitset>

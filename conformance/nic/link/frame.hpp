@@ -57,7 +57,7 @@ struct Frame {
     hang_up,   // To the target: the initiator will send nothing more on this flow, and retry nothing.
     lease,     // To the initiator: it may copy `operation` under the lease in `slot`, or send the payload.
     no_lease,  // To the initiator: send the payload.
-    placed,    // To the target: the whole of `operation` has landed under its lease.
+    placed,    // To the target: the whole of `operation` has taken effect under its lease.
   };
   Kind kind = Kind::credit;
   std::uint8_t slot = 0;

@@ -80,7 +80,7 @@ struct Outage {
   bool silent = false;
 };
 
-/// Which registrations take each other's keys.
+/// A group of registrations that reuse each other's freed keys.
 struct KeyPool {
   std::uint64_t peer = 0;  // A label, or one process that has none.
   std::uint8_t device = 0;

@@ -41,7 +41,8 @@ class Lease {
   /// Nothing if every slot is taken.
   static std::optional<Lease> grant(const std::shared_ptr<LeaseTable>& table, std::uint64_t operation,
                                     const LeaseTerms& terms);
-  /// Returns once no more bytes can land, and says whether they did. `socket` leads to the initiator.
+  /// Returns once no more bytes can be written, and says whether the WRITE took effect. `socket` leads to the
+  /// initiator.
   bool recall(int socket) const;
 
   // For the initiator, in this order. It may copy only if take() succeeds, and must then call finished().

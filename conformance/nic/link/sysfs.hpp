@@ -7,7 +7,7 @@
 
 namespace objwire::nic {
 
-/// A port's `state` and `phys_state` each have a twin with this suffix, for a process that sees the port down.
+/// A port's `state` and `phys_state` each have a second file with this suffix, for a process that sees the port down.
 constexpr const char* port_down_suffix = ".down";
 
 /// Writes the folders `sys` and `dev` in `root`, or brings them up to date.

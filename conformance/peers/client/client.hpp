@@ -17,7 +17,7 @@ struct Offer {
 
   std::optional<trace::Response> response;
   bool in_doubt = true;
-  bool revoke = true;  // Unless a clean fence makes that needless.
+  bool revoke = true;  // Unless a successful fence makes that needless.
   bool revoked_meanwhile = false;
 };
 

@@ -32,7 +32,7 @@ class Extensions {
   bool may_use(const ClientSession& session, std::string_view feature) const;
   /// Connects if need be. Null if that fails.
   std::shared_ptr<Connection> connection(Call& call, ClientSession& session, const Path& path);
-  /// Whether the server vouches that the token is dead.
+  /// Whether a fence for the token succeeded.
   bool fence_is_clean(const ClientSession& session, std::uint64_t sequence) const;
   void disconnect_all();
 

@@ -1,4 +1,4 @@
-// Grants and standing registrations: spec/memory.md. Thread-safe.
+// Per-request and standing registrations: spec/memory.md. Thread-safe.
 #pragma once
 
 #include <list>
@@ -30,7 +30,7 @@ struct StandingRegistration {
 struct Window {
   trace::Segment segment;
   SharedRegion region;
-  std::shared_ptr<StandingRegistration> standing;  // Null for a grant.
+  std::shared_ptr<StandingRegistration> standing;  // Null for a per-request registration.
 };
 
 class Memory {
@@ -44,7 +44,7 @@ class Memory {
   void end_standing(std::span<char> memory);
 
   void revoke(const Window& window);
-  /// Leaves a grant open for as long as the client lives.
+  /// Keeps a per-request registration for as long as the client lives.
   void keep(const Window& window);
   bool is_revoked(const Window& window);
 

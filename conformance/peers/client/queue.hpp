@@ -37,7 +37,7 @@ class ClientQueue {
   using Statuses = std::vector<std::optional<wire::ReadStatus>>;
 
   void revoke(const Call& call);
-  /// Takes the completions that have come, publishes the reads that have room, and says whether anything happened.
+  /// Takes the results that have come, publishes the reads that have room, and says whether anything happened.
   bool advance(const std::vector<trace::Read>& reads, std::size_t& next, Statuses& statuses);
 
   Client& client_;

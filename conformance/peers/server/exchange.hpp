@@ -79,7 +79,7 @@ trace::Response get_object(Exchange& exchange);
 // writing.cpp
 /// An object with these bytes, and with the request's metadata.
 Object make_object(const trace::Request& request, trace::Content content);
-/// Refuses a request that lacks the key with which the object or upload was encrypted.
+/// Rejects a request that lacks the key with which the object or upload was encrypted.
 void require_customer_key(const Exchange& exchange, const Object& object);
 trace::Response put_object(Exchange& exchange);
 trace::Response upload_part(Exchange& exchange);

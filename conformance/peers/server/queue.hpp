@@ -35,7 +35,7 @@ class ServerQueue {
   void run();
   /// Obeys a CloseQueue.
   virtual void close();
-  /// Posts nothing more, not even End.
+  /// Posts nothing more, not even the end code.
   void stop() { stopped_ = true; }
 
   const wire::Token& token() const { return catalogue_.token; }
@@ -55,7 +55,7 @@ class ServerQueue {
   virtual io::Milliseconds poll_interval() const;
   /// The bytes of `count` entries, from the first that is not yet served.
   virtual std::string read_entries(std::uint64_t count);
-  /// Writes the data, and then the completions.
+  /// Writes the data, and then the results.
   virtual void deliver(const Round& round);
   /// Returns once the WRITEs that have completed are visible in the client's memory.
   virtual void flush();
@@ -68,7 +68,7 @@ class ServerQueue {
   void await_finish() const;
 
   const wire::RingLayout& layout() const { return layout_; }
-  /// Every ticket below this has its completion, and no other.
+  /// Exactly the tickets below this have their results.
   std::uint64_t served() const { return served_; }
   /// The time since it last served an entry, or since it opened.
   io::Clock::duration idle_time() const { return io::Clock::now() - last_served_; }

@@ -17,7 +17,7 @@ class Queues {
 
   control::BodyUnion open(Exchange& exchange, const control::OpenQueueT& request);
   void close(const control::CloseQueueT& request);
-  /// Stops them all without a word, as death would.
+  /// Stops them all without writing an end code, as a crash would.
   void abandon();
 
   void steer(Steering steering) { steering_ = steering; }

@@ -36,7 +36,7 @@ struct Round {
 
 /// Admits the token of a ReadBatch or OpenQueue, and looks up its objects. Any failure is a Refusal.
 Catalogue admit_reading(Exchange& exchange);
-/// Gives each read its status, and plans the WRITEs of the good ones.
+/// Gives each read its status, and plans the WRITEs of the serviceable ones.
 void plan_round(Catalogue& catalogue, Round& round);
 /// Adds a WRITE of `bytes` at `at` in the token's window, joined to the last one if they touch.
 void add_write(Transfer& transfer, const wire::Token& token, std::uint64_t at, const trace::Content& bytes);

@@ -17,10 +17,10 @@ class Session {
 
   Session(std::string session_name, std::string owner) : name(std::move(session_name)), access_key(std::move(owner)) {}
 
-  /// Spends the number. If it was fresh, its token is running until finish().
+  /// Marks the number as used. If it was unused, its token is running until finish().
   bool start(std::uint64_t sequence);
   void finish(std::uint64_t sequence, bool failed);
-  /// Spends the number, fresh or not.
+  /// Marks the number as used, whatever its state.
   void mark_spent(std::uint64_t sequence);
   bool is_fenced(std::uint64_t sequence);
   control::FenceOutcome fence(const std::vector<std::uint64_t>& sequences, io::Deadline deadline);

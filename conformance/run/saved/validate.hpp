@@ -1,4 +1,4 @@
-// What the runner guarantees of its records, and a file has to be checked for.
+// Checks that a record from a file has the properties that the runner guarantees for its own.
 #pragma once
 
 #include <optional>

@@ -74,7 +74,7 @@ class Causes(unittest.TestCase):
         words = ["test-server", *server(), "--filter=transfer.get", "--forms=text"]
         run = reported(self.folder / "run", *words, "-v")
         for kind in ["terminal", "json", "html"]:
-            self.assertIn(b"bytes land", getattr(run, kind))
+            self.assertIn(b"bytes are written", getattr(run, kind))
         self.assertNotIn("timeline", report(*words)[1]["cases"][0])
 
     def test_every_format_states_the_scope(self):

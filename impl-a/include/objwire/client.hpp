@@ -21,16 +21,16 @@ namespace objwire {
 struct ClientConfig {
   std::string endpoint;  ///< Such as "http://127.0.0.1:9000".
   std::string region = "us-east-1";
-  /// Asked before every request, from many threads at once.
+  /// The client calls this before every request, from many threads at once.
   std::function<Result<Credentials>()> credentials;
   std::string ca_file;  ///< For HTTPS: certificates to trust, in place of the system's.
 
   RdmaConfig rdma;
   Extensions extensions;
-  /// Whether a payload may go over HTTP when RDMA cannot carry it. Forbidding that implies `assume_support`.
+  /// Whether a payload may go over HTTP when RDMA cannot carry it. Setting this to false implies `assume_support`.
   bool fallback = true;
-  /// Sends a token with PutObject before the endpoint has shown that it knows tokens. One that does not may store an
-  /// empty object.
+  /// Sends a token with PutObject before the endpoint has shown that it supports tokens. A server that does not support
+  /// them may store an empty object.
   bool assume_support = false;
 
   /// Larger transfers are split into ranges or parts. Most servers want parts of at least 5 MiB.
@@ -40,12 +40,12 @@ struct ClientConfig {
   /// Starting a call beyond this many fails as `busy`.
   std::size_t max_calls = 256;
 
-  /// How often a request is tried when it fails in a way that may pass. 1 means that it is not tried again.
+  /// The most times that a request is tried if it meets transient failures. 1 turns retries off.
   unsigned max_attempts = 5;
   /// How many ranges or parts of one call are in flight at once, from 1 to 64. They are spread over the devices. With
   /// a Sink or a Source, the client holds that many pieces.
   unsigned parallel = 1;
-  /// Names the bucket in the host, as in https://BUCKET.s3.example.com/KEY, and not in the path.
+  /// Puts the bucket's name in the host name, as in https://BUCKET.s3.example.com/KEY, and not in the path.
   bool virtual_host = false;
   /// Gets a line for each request, retry, change of route and fallback. No line holds a secret or a token.
   LogHook log;
@@ -75,7 +75,7 @@ struct ListRequest {
   std::string bucket;
   std::string prefix;
   std::string delimiter;
-  std::string continuation;  ///< From the page before.
+  std::string continuation;  ///< The previous page's `continuation`, or empty for the first page.
   unsigned limit = 1000;
 };
 
@@ -87,7 +87,8 @@ struct ListPage {
 
 struct BatchRequest {
   std::vector<ObjectVersion> objects;  ///< At most kMaxReadObjects.
-  /// Any number. It is fastest if their destinations lie end to end, in this order. They must not overlap.
+  /// Any number of reads, whose destinations must not overlap. The batch is fastest if the destinations lie end to end,
+  /// in this order.
   std::vector<Read> reads;
 };
 
@@ -98,20 +99,21 @@ using Sink = std::function<Result<void>(std::span<const std::byte> piece)>;
 struct Source {
   std::uint64_t size = 0;
   std::function<Result<void>(std::uint64_t offset, std::span<std::byte> to)> read;
-  /// In place of both, for a stream whose size is not known: gives the next bytes and their count, or 0 at its end.
+  /// For a stream whose size is not known, set this instead of the two members above. It fills in the next bytes and
+  /// returns their count, or 0 at the end of the stream.
   std::function<Result<std::size_t>(std::span<std::byte> to)> read_next;
 };
 
 using Destination = std::variant<Buffer, Sink>;
 using Origin = std::variant<Buffer, Source>;
 
-/// What a call that succeeded did.
+/// The result of a successful call.
 struct Report {
   std::uint64_t rdma_bytes = 0;
   std::uint64_t http_bytes = 0;
   std::uint64_t object_size = 0;
   std::string etag;
-  Headers headers;                   ///< Of a GET's first response, or a PUT's last.
+  Headers headers;                   ///< From a GET's first response, or from a PUT's last.
   std::string rdma_route;            ///< For a person: the device, transport and kind of token last used.
   std::string fallback_reason;       ///< For a person: why any bytes went over HTTP.
   std::vector<ObjectState> objects;  ///< Of a batch.
@@ -123,9 +125,9 @@ struct Report {
 };
 
 struct CallOptions {
-  /// For the whole call. Making the buffer safe and aborting an upload can each take a second more.
+  /// The time limit for the whole call. Making the buffer safe and aborting an upload can each take a second more.
   std::optional<std::chrono::milliseconds> deadline;
-  /// After each range or part. `total` is 0 for a stream whose size is not known.
+  /// Called after each range or part. `total` is 0 for a stream whose size is not known.
   std::function<void(std::uint64_t done, std::uint64_t total)> progress;
 };
 
@@ -136,7 +138,7 @@ class Call {
   void cancel() const;
   /// Returns when the call has ended, and its completion callback has returned.
   const Result<Report>& wait() const&;
-  /// A temporary gives a copy, since its result may not outlive it.
+  /// On a temporary this returns a copy, since a reference would dangle.
   Result<Report> wait() const&&;
 
  private:
@@ -160,12 +162,13 @@ class Client {
   /// A Buffer is filled from its start. The call fails if the bytes do not fit.
   Result<Report> get(const GetRequest& request, const Destination& to, const CallOptions& options = {});
   Result<Report> put(const PutRequest& request, const Origin& from, const CallOptions& options = {});
-  /// Many small reads, 2,048 to a request; or, as a fallback, a ranged GET each. It succeeds if each got a status.
+  /// Makes many small reads, with up to 2,048 in each request. As a fallback, it sends a ranged GET for each read. The
+  /// call succeeds if every read got a status, so check Report::statuses.
   Result<Report> read_batch(const BatchRequest& request, const Buffer& to, const CallOptions& options = {});
 
   /// Reports the object's size, ETag and headers. The request has no range and no part number.
   Result<Report> head(const GetRequest& request, const CallOptions& options = {});
-  /// Reports one page.
+  /// Reports one page of the listing.
   Result<Report> list(const ListRequest& request, const CallOptions& options = {});
   /// Deletes an object, or a version of it. It succeeds if there is no such key.
   Result<Report> remove(const ObjectVersion& object, const CallOptions& options = {});
@@ -184,10 +187,10 @@ class Client {
   Result<Queue> open_queue(const std::vector<ObjectVersion>& objects, const QueueOptions& options = {},
                            const Buffer& memory = {});
 
-  /// Makes a standing registration, which later calls inside it use in place of a grant of their own. Its pages must
-  /// stay mapped until it ends. Without the `token` extension, it is safe only if no proxy duplicates requests.
+  /// Makes a standing registration, which later calls inside it use in place of a per-request registration. Its pages
+  /// must stay mapped until it ends. Without the `token` extension, it is safe only if no proxy duplicates requests.
   Result<void> register_buffer(const Buffer& buffer);
-  /// Fails as `busy` while a call uses it.
+  /// Ends a standing registration. Fails as `busy` while a call uses it.
   Result<void> deregister_buffer(const Buffer& buffer);
 
  private:

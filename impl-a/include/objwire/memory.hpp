@@ -12,8 +12,8 @@
 namespace objwire {
 
 struct DmaBuf {
-  int fd = -1;                   ///< Stays the memory kind's to close.
-  std::uint64_t offset = 0;      ///< Of the address asked about, within the dma-buf.
+  int fd = -1;                   ///< The memory kind owns it; the client does not close it.
+  std::uint64_t offset = 0;      ///< Where the requested address lies in the dma-buf.
   std::shared_ptr<void> keeper;  ///< Dropped once the client no longer needs `fd`.
   bool try_addresses = false;    ///< If the RDMA driver refuses the dma-buf, it may still take the addresses.
 };
@@ -27,7 +27,8 @@ class MemoryKind {
   virtual Result<void> copy_from_host(std::span<const std::byte> from, void* to) const = 0;
   /// The dma-buf to register in place of these addresses, or nothing if the RDMA driver takes the addresses.
   virtual Result<std::optional<DmaBuf>> dma_buf(const void* address, std::uint64_t size) const = 0;
-  /// Comes before any other use of a buffer that is not empty. An error fails the call, with no fallback.
+  /// The client calls this before any other use of a buffer that is not empty. An error fails the call, with no
+  /// fallback.
   virtual Result<void> prepare(const void* /*address*/, std::uint64_t /*size*/) const { return {}; }
   /// Makes what a card has written to the buffer at `address` visible to the device's own programs.
   virtual Result<void> flush(const void* /*address*/) const { return {}; }

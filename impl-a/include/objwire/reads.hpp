@@ -1,4 +1,4 @@
-// Small reads, as batches and queues have them.
+// The types that batches and queues use for small reads.
 #pragma once
 
 #include "objwire/types.hpp"
@@ -17,7 +17,7 @@ struct ObjectVersion {
 
 /// What the server found. Every read of the object is of that one version.
 struct ObjectState {
-  int status = 0;  ///< As GetObject would get, so 200 if it is readable. 0 if no read needed it.
+  int status = 0;  ///< The status that GetObject would get: 200 if readable. 0 if no read needed the object.
   std::uint64_t size = 0;
   std::string etag;
   bool operator==(const ObjectState&) const = default;
@@ -27,7 +27,7 @@ struct Read {
   std::uint64_t offset = 0;  ///< In the object.
   std::uint64_t at = 0;      ///< In the buffer.
   std::uint32_t length = 0;  ///< From 1 to kMaxReadLength.
-  std::uint32_t object = 0;  ///< An index of the request's objects.
+  std::uint32_t object = 0;  ///< An index into the request's objects.
 };
 
 /// Unless it is `ok`, the contents of the read's destination are unspecified.
@@ -36,7 +36,7 @@ enum class ReadStatus : std::uint8_t {
   invalid,       ///< No such index, a bad length, or a destination outside the buffer.
   no_object,     ///< The object's status is not 200.
   out_of_range,  ///< The range does not end within the object.
-  changed,       ///< The version has gone.
+  changed,       ///< The version has been replaced or deleted.
   failed,        ///< The server could not read its storage.
   ended = 128,   ///< Only in a kernel: the queue has been closed, has expired or has failed.
 };

@@ -1,7 +1,8 @@
 // An S3 server that moves payloads by RDMA where it can, over any Storage.
 //
-// Threads: one accepts, and each connection has one of its own, which runs its requests from start to end. So has
-// each queue, and the expiry of uploads. The callbacks in ServerConfig are called from those threads, many at once.
+// Threads: one accepts, and each connection has one of its own, which runs its requests from start to end. Each queue
+// has a thread too, and another one expires uploads. The callbacks in ServerConfig are called from those threads, many
+// at once.
 #pragma once
 
 #include <chrono>
@@ -22,7 +23,7 @@ struct Account {
 struct RequestRecord {
   std::string peer;
   std::string access_key;  ///< Empty unless the request was authenticated.
-  std::string operation;   ///< Such as "GetObject"; "Unknown" if it was refused before that was known.
+  std::string operation;   ///< Such as "GetObject"; "Unknown" if it was rejected before that was known.
   ObjectName name;
   int status = 0;
   std::string error;    ///< The S3 code and the reason, if it failed.
@@ -38,7 +39,7 @@ struct ServerConfig {
   std::shared_ptr<Storage> storage;
   std::function<std::optional<Account>(const std::string& access_key)> find_account;
   /// Whether an account may do an operation, named as in RequestRecord. Without this, every account may do everything.
-  /// Each object of a batch or a queue is asked about as "GetObject".
+  /// For a batch or a queue, it is called for each object, with "GetObject".
   std::function<bool(const std::string& access_key, const std::string& operation, const ObjectName& name)> authorize;
   std::function<void(const RequestRecord&)> observe;
   std::string region = "us-east-1";
@@ -54,10 +55,10 @@ struct ServerConfig {
 
   /// When all are taken, a new client takes the place of one that is idle or slow.
   std::size_t max_connections = 512;
-  /// Each running RDMA transfer takes 2 MiB of this. Others wait briefly, and are then declined. So does each open
-  /// queue, but queues get at most half.
+  /// Each running RDMA transfer takes 2 MiB of this. When none is left, a request waits briefly and is then declined.
+  /// Each open queue also takes 2 MiB, but queues together get at most half.
   std::uint64_t staging_memory = 256 << 20;
-  /// The most of the store's pages that stay lent and registered between GETs.
+  /// How many bytes of the store's pages may stay lent and registered between GETs.
   std::uint64_t loan_cache = 256 << 20;
   /// The longest that a queue stays open, which is also how long its authorisation outlasts a withdrawn key.
   std::chrono::milliseconds queue_lifetime = std::chrono::hours(1);

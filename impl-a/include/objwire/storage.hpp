@@ -1,8 +1,9 @@
 // What the server keeps objects in. Implement Storage to put the server in front of your own store.
 //
 // Threads: Storage is called from many threads at once; each reader or writer from one thread at a time.
-// Errors: one of kind `s3` goes to the client as it is (NoSuchBucket, NoSuchKey, NoSuchUpload, ...). Any other is a
-// 500. So is one that would mislead a client about its RDMA buffer, such as a 404 in the middle of a transfer.
+// Errors: one of kind `s3` goes to the client as it is (NoSuchBucket, NoSuchKey, NoSuchUpload, ...). Any other error
+// becomes a 500. So does an `s3` error that would mislead a client about its RDMA buffer, such as a 404 in the middle
+// of a transfer.
 #pragma once
 
 #include <chrono>
@@ -71,10 +72,10 @@ class ObjectReader {
  public:
   virtual ~ObjectReader() = default;
   virtual const ObjectInfo& info() const = 0;
-  /// Fills `to`, which ends within the object.
+  /// Fills `to` with the object's bytes. The range ends within the object.
   virtual Result<void> read(std::uint64_t offset, std::span<std::byte> to) = 0;
-  /// All that batches and queues need of a store: up to a few thousand reads, which it may do in any order or at once.
-  /// The server copies from a loan of the whole object instead, if there are many reads and it can keep one.
+  /// Serves up to a few thousand reads of a batch or a queue, in any order or in parallel.
+  /// If there are many reads and the server can keep a loan of the whole object, it copies from that instead.
   virtual void gather(std::span<Fetch> fetches) {
     for (Fetch& fetch : fetches) {
       if (read(fetch.offset, fetch.to)) fetch.status = ReadStatus::ok;
@@ -109,7 +110,7 @@ struct RequestContext {
   std::function<bool()> cancelled;
 };
 
-/// What a store does with a RequestContext. The server refuses the requests that need something else.
+/// The parts of a RequestContext that a store supports. The server rejects a request that needs any other.
 struct StorageFeatures {
   bool versions = false;       ///< It opens and removes the version that `version_id` names.
   bool customer_keys = false;  ///< It obeys the x-amz-server-side-encryption-customer-* headers.
@@ -119,8 +120,8 @@ class Storage {
  public:
   virtual ~Storage() = default;
 
-  /// The store as one request is to see it, or null for this store itself. The server keeps the result for as long as
-  /// any reader or writer from it. Each object of a batch or a queue counts as a request.
+  /// Returns a view of the store for one request, or null to use this store itself. The server keeps the result for as
+  /// long as any reader or writer from it. Each object of a batch or a queue counts as a request.
   virtual Result<std::shared_ptr<Storage>> for_request(const RequestContext& /*context*/) { return nullptr; }
   virtual StorageFeatures features() const { return {}; }
 

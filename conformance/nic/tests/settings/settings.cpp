@@ -59,15 +59,15 @@ TEST_SUITE("infiniband") {
     }
     SUBCASE("the initiator's own LID") {
       route([&](ibv_ah_attr& address) { address.dlid = near.port.lid; });
-      reason = "the LID is not the target queue pair's port's";
+      reason = "the LID is not that of the target queue pair's port";
     }
     SUBCASE("an unused destination GID") {
       route([&](ibv_ah_attr& address) { address.is_global = 1, address.grh.dgid = far.gid(1); });
-      reason = "the GID is not the target queue pair's device's";
+      reason = "the GID does not belong to the target queue pair's device";
     }
     SUBCASE("an unused source GID") {
       route([](ibv_ah_attr& address) { address.is_global = 1, address.grh.sgid_index = 1; });
-      reason = "the source GID is no port's";
+      reason = "no port has the source GID";
     }
     CHECK(failure() == reason);
   }
