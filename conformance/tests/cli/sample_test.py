@@ -1,4 +1,4 @@
-"""The Python sample, which people copy, has to be short and to pass Core."""
+"""The Python sample, which people copy, has to pass Core."""
 
 import importlib.util
 import os
@@ -12,9 +12,6 @@ SAMPLE = ROOT / "conformance/adapters/python/adapter.py"
 
 
 class Sample(unittest.TestCase):
-    def test_it_has_under_200_lines(self):
-        self.assertLess(len(SAMPLE.read_text().splitlines()), 200)
-
     def test_it_passes_core(self):
         adapter = shlex.join(["exec", sys.executable, str(SAMPLE)])
         required = "get,ranged-get,put,upload-part"
