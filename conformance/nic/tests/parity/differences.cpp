@@ -1,4 +1,4 @@
-// Where the emulated NIC means to differ from Soft-RoCE. Both sides are asserted; docs/emulated-nic.md gives reasons.
+// Where the emulated NIC means to differ from Soft-RoCE. Both sides are asserted; docs/nic-internals.md gives reasons.
 #include <sys/mman.h>
 
 #include "rig/rig.hpp"
