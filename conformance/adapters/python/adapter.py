@@ -15,6 +15,7 @@ import mmap
 import os
 import re
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -116,6 +117,29 @@ def checked_object_size(response: Json, first: int, count: int) -> int:
     if start != first or last != start + count - 1 or not start <= last < size:
         raise ValueError(f"expected {count} bytes from offset {first}, but Content-Range is {content_range}")
     return size
+
+
+def reflected_crc(data: bytes, polynomial: int, size: int) -> bytes:
+    """Python has no CRC32C or CRC64NVME. This is slow, so a real client should use a library."""
+    table = []
+    for entry in range(256):
+        for _ in range(8):
+            entry = (entry >> 1) ^ (polynomial if entry & 1 else 0)
+        table.append(entry)
+    all_ones = (1 << 8 * size) - 1
+    value = all_ones
+    for byte in data:
+        value = table[(value ^ byte) & 0xFF] ^ (value >> 8)
+    return (value ^ all_ones).to_bytes(size, "big")
+
+
+CHECKSUMS: dict[str, Callable[[bytes], bytes]] = {
+    "crc32": lambda data: zlib.crc32(data).to_bytes(4, "big"),
+    "crc32c": lambda data: reflected_crc(data, 0x82F63B78, 4),
+    "crc64nvme": lambda data: reflected_crc(data, 0x9A6C9329AC4BC9B5, 8),
+    "sha1": lambda data: hashlib.sha1(data).digest(),
+    "sha256": lambda data: hashlib.sha256(data).digest(),
+}
 
 
 class Target:
@@ -253,12 +277,13 @@ class Client:
         self.memory[window.part(0, len(data)).as_slice()] = data
         return response, len(data)
 
-    def get(self, name: Json, buffer: Span, first: int = 0, length: int | None = None) -> int:
+    def get(self, name: Json, buffer: Span, first: int = 0, length: int | None = None, verify: bool = False) -> int:
         """Reads `length` bytes from `first`, or with no length the whole object. Returns the number of bytes."""
+        is_whole_object = length is None
         if length is not None and first + length > 1 << 64:
             raise ValueError("the range ends past 2^64")
-        use_ranges = length is not None
-        if not use_ranges and buffer.size > self.part_size:
+        use_ranges = not is_whole_object
+        if is_whole_object and buffer.size > self.part_size:
             # The object may need several requests. But an empty object has no range to ask for.
             use_ranges = self.s3.head_object(**name)["ContentLength"] > 0
 
@@ -284,7 +309,52 @@ class Client:
             # Any further request asks for a range of the same version (SIZE-3).
             use_ranges = True
             params["IfMatch"] = response["ETag"]
+
+        if verify and is_whole_object:
+            self.verify(name | {"IfMatch": params["IfMatch"]}, self.memory[buffer.part(0, done).as_slice()])
         return done
+
+    def head_if_permitted(self, params: Json) -> Json | None:
+        """Returns None if the server does not permit or support this HEAD, which is no reason to fail a GET."""
+        try:
+            response: Json = self.s3.head_object(**params)
+        except ClientError as error:
+            if status_of(error.response) in (400, 403, 405, 416, 501):
+                return None
+            raise
+        return response
+
+    def split_into_parts(self, version: Json, data: bytes, count: int) -> list[bytes] | None:
+        """Cuts the bytes into the parts of their upload. Returns None if the server does not give the lengths."""
+        parts = []
+        start = 0
+        for number in range(1, count + 1):
+            head = self.head_if_permitted(version | {"PartNumber": number})
+            if head is None:
+                return None
+            parts.append(data[start : start + head["ContentLength"]])
+            start += head["ContentLength"]
+        return parts if start == len(data) else None
+
+    def verify(self, version: Json, data: bytes) -> None:
+        """Raises if the object has a stored checksum, and the bytes do not match it (SUM-8)."""
+        head = self.head_if_permitted(version | {"ChecksumMode": "ENABLED"})
+        if head is None:
+            return
+        for kind, checksum in CHECKSUMS.items():
+            stored = header_of(head, f"x-amz-checksum-{kind}")
+            if stored is None:
+                continue
+            expected = base64.b64decode(stored.partition("-")[0])
+            if checksum(data) == expected:
+                return
+            # An upload of N parts has an ETag that ends in -N. Its checksum can be that of its parts' checksums.
+            count = head["ETag"].strip('"').partition("-")[2]
+            if count.isdigit() and header_of(head, "x-amz-checksum-type") != "FULL_OBJECT":
+                parts = self.split_into_parts(version, data, int(count))
+                if parts is None or checksum(b"".join(map(checksum, parts))) == expected:
+                    return
+            raise ValueError(f"the bytes do not match the object's stored {kind} checksum")
 
     def put_piece(self, operation: Operation, params: Json, window: Span, try_rdma: bool) -> str:
         """Stores an object or a part with one PutObject or UploadPart. Returns its ETag."""
@@ -374,7 +444,7 @@ class Adapter:
             wanted = span_from(call["range"])
             count = client.get(name, buffer, wanted.offset, wanted.size)
         else:
-            count = client.get(name, buffer)
+            count = client.get(name, buffer, verify=call.get("verify", False))
         return {"bytes": count, "path": self.path_of(client)}
 
     def put(self, call: Json) -> Json:
