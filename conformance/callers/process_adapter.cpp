@@ -125,7 +125,8 @@ adapter::AnswerT ProcessAdapter::await(std::uint32_t id, io::Milliseconds limit)
   std::unique_lock lock(mutex_);
   if (!io::wait_until(changed_, lock, io::after(limit), [&] { return open_.at(id) || gone_ || breach_; })) {
     gone_ = fmt::format(
-        "it gave no answer within {:.1f} s (a call gets the adapter's timeout_ms, plus a margin that --time-scale "
+        "it gave no answer within {:.1f} s (a call gets its deadline_ms or else the adapter's timeout_ms, plus a "
+        "margin that --time-scale "
         "multiplies)",
         static_cast<double>(limit.count()) / 1000);
     hung_ = true;

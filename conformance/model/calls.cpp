@@ -193,6 +193,12 @@ bool is_feasible(const Model& model, const CallView& view) {
                      call.range->length > UINT64_MAX - call.range->offset)) {
     return false;
   }
+  // A client need not cut its range out of a whole object that the server has sent in its place.
+  const auto sent_whole_object = [](const View* request) {
+    return request->s3.is_get() && request->status() == 200 && request->outcome != Outcome::rdma &&
+           request->x.request.headers.get("range") && !request->x.response->body.empty();
+  };
+  if (call.range && call.range->offset > 0 && std::ranges::any_of(view.requests, sent_whole_object)) return false;
   const auto payloads = wanted(model, call);
   return payloads && payloads->size() == 1 && payloads->front().size() <= call.capacity && call.capacity > 0 &&
          !model.history.contended(call.key, call.began, call.ended);

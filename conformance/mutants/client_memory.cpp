@@ -1,6 +1,7 @@
 // Clients that open too much memory, too little, or for too long.
 #include <future>
 
+#include "io/mapping.hpp"
 #include "mutants/client_tools.hpp"
 
 namespace objwire::mutants {
@@ -10,6 +11,11 @@ namespace {
 constexpr std::size_t slack = 64;
 
 std::uint64_t own_address(std::span<const char> memory) { return reinterpret_cast<std::uintptr_t>(memory.data()); }
+
+std::uint64_t next_page_address(std::span<const char> memory) {
+  static std::atomic<std::uint64_t> page = std::uint64_t{1} << 48U;
+  return (page += io::page_size()) + own_address(memory) % io::page_size();
+}
 
 class AbandonsNeighbours : public Client {
  public:
@@ -165,6 +171,9 @@ constexpr Mutant client_memory_table[] = {
      }},
     {"revives-old-token", "INV-3", "invalidation.rkey-reused", "Registers a buffer at its own address each time.",
      nullptr, [](ClientPolicy& p) { p.on_grant = [](const Call&, Grant& grant) { grant.choose_iova = own_address; }; }},
+    {"overlaps-old-token", "INV-3", "invalidation.rkey-reused",
+     "Registers a buffer only one page further on each time.", nullptr,
+     [](ClientPolicy& p) { p.on_grant = [](const Call&, Grant& grant) { grant.choose_iova = next_page_address; }; }},
     {"revives-token-in-turn", "INV-3", "invalidation.rkey-reused-later",
      "Registers a buffer at its own address in every third call, as a client with three devices does on each.", nullptr,
      [](ClientPolicy& p) {

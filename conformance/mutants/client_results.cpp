@@ -202,6 +202,16 @@ constexpr Mutant client_results_table[] = {
          if (q.method == "GET" && r.status == 200) r.body = r.body.slice(0, call.buffer.size());
        };
      }},
+    {"takes-whole-object-for-range", "PLC-7", "fallback.range-ignored",
+     "Takes any body that fits for the range that it asked for.", nullptr,
+     [](ClientPolicy& p) {
+       p.on_response = [](const Call& call, const Request& q, Response& r) {
+         if (q.method != "GET" || r.status != 200 || !call.range || r.body.empty()) return;
+         r.status = 206;
+         r.headers.set("Content-Range", wire::format_content_range(
+                                            {{call.range->offset, r.body.size()}, call.range->offset + r.body.size()}));
+       };
+     }},
     {"sends-empty-parts", "PLC-7", "multipart.upload", "Sends parts with neither a token nor a body.", nullptr,
      [](ClientPolicy& p) {
        p.on_request = [](const Call&, Request& q) {

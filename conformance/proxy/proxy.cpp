@@ -258,8 +258,10 @@ std::optional<std::size_t> Proxy::send_twin(trace::Exchange exchange, const wire
 
 std::optional<trace::Response> Proxy::forward(ProxiedRequest& proxied) {
   trace::Request request = proxied.request;
-  if (proxied.fault != nullptr && proxied.fault->request == HttpFault::Request::strip_token) {
+  const auto fault = proxied.fault != nullptr ? proxied.fault->request : HttpFault::Request::forward;
+  if (fault == HttpFault::Request::strip_token || fault == HttpFault::Request::ignore_range) {
     wire::take_token(request);
+    if (fault == HttpFault::Request::ignore_range) request.headers.erase("range");
     proxied.resign = true;
   }
   if (proxied.fault != nullptr && ask_for_less(request, proxied.s3, *proxied.fault)) proxied.resign = true;

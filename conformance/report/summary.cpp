@@ -120,10 +120,16 @@ std::size_t count_applicable(const RunResult& run, Verdict verdict) {
 
 std::string extensions(const RunResult& run) {
   const std::size_t idle = std::ranges::count_if(run.cases, &CaseResult::is_not_offered);
-  if (idle == 0) return run.features.empty() ? "none" : all_of(run.features);
+  std::set<std::string> features = run.features;
+  // A feature that was offered is not thereby shown to work.
+  for (const Level& level : levels(run)) {
+    const std::string feature(level.name);
+    if (level.verdict == "untested" && features.erase(feature) > 0) features.insert(feature + " (untested)");
+  }
+  if (idle == 0) return features.empty() ? "none" : all_of(features);
   const std::string left_out = counted(idle, "optional case") + " left out";
   if (run.features.empty()) return fmt::format("extensions not offered ({})", left_out);
-  return fmt::format("{}; other extensions not offered ({})", all_of(run.features), left_out);
+  return fmt::format("{}; other extensions not offered ({})", all_of(features), left_out);
 }
 
 std::vector<std::string> notes(const RunResult& run) {

@@ -10,8 +10,9 @@ void HttpFault::declare(Fields& fields) {
   fields.choice("on", on, targets, "The requests that it applies to.");
   fields.add("skip", skip, "How many of them are let through first.");
   fields.add("times", times, "How many of them it then applies to. By default it applies to all.");
-  fields.choice("request", request, {"forward", "strip-token", "answer", "stall", "drop", "duplicate"},
-                "What happens to the request. With `answer`, the proxy responds in the server's place.");
+  fields.choice("request", request, {"forward", "strip-token", "answer", "stall", "drop", "duplicate", "ignore-range"},
+                "What happens to the request. With `answer`, the proxy responds in the server's place. With "
+                "`ignore-range`, the server sees neither the token nor the Range.");
   fields.add("status", status, "Replaces the response's status.").at_most(999);
   fields.add("code", code, "The S3 error code of the response.");
   fields.add("set", set, "Headers to set in the response.");

@@ -10,7 +10,7 @@ enum class NicFault { hold, hold_last, delay, cut, fail, refuse_registration, dr
 /// What the proxy does to some of a call's requests.
 struct HttpFault {
   static constexpr std::string_view table = "HTTP fault";
-  enum class Request { forward, strip_token, answer, stall, drop, duplicate };
+  enum class Request { forward, strip_token, answer, stall, drop, duplicate, ignore_range };
   enum class Response { send, stall, drop, cut, garbage };
 
   std::string on = "token";

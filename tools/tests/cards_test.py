@@ -15,8 +15,9 @@ from pathlib import Path
 
 BIN = Path(os.environ["OBJWIRE_BIN"])
 PAIRS = list(itertools.product("ab", repeat=2))
-PATIENCE = 120
+PATIENCE = 60
 SIZE = 100 << 20
+SECOND_CARD = {"roce": r"completed a WRITE .*127\.0\.0\.2\): success", "infiniband": r"completed a WRITE .*LID 18\): success"}
 URL = "s3://bucket/k"
 SETTINGS = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
     "AWS_ACCESS_KEY_ID": "tester",
@@ -47,21 +48,28 @@ class Lab(contextlib.ExitStack):
         self.work = Path(tempfile.mkdtemp(dir=work))
         self.client, self.server, self.fabric = BIN / f"objwire-{client}", server, fabric
 
-    def start(self, *command, env, ending):
-        process = self.enter_context(subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+    def start(self, *command, env, ending, **options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        process = self.enter_context(subprocess.Popen(command, env=env, **pipes, **options))
         self.callback(process.kill)
         self.callback(process.wait, PATIENCE)
         self.callback(process.terminate if ending == "signal" else process.stdin.close)
         return process
 
     def __enter__(self):
-        super().__enter__()
+        try:
+            return self.open()
+        except BaseException:
+            self.close()
+            raise
+
+    def open(self):
         records = ["--log", self.work / "log", "--counters", self.work / "counters"]
         holder = self.start(BIN / "objwire", "exec", "--devices", "3", *self.fabric, *records, "--", *HOLD, env=SETTINGS, ending="input")
         self.env = json.loads(line_from(holder))
         store = ["--root", self.work / "store", "--no-sync"] if self.server == "a" else []
         serve = ["serve", "--listen", "127.0.0.1:0", "--rdma-device", "mlx5_2", *store]
-        server = self.start(BIN / f"objwire-{self.server}", *serve, env=self.env, ending="signal")
+        server = self.start(BIN / f"objwire-{self.server}", *serve, env=self.env, ending="signal", stderr=subprocess.STDOUT)
         self.url = re.search(r"http://\S+", line_from(server))[0]
         signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "tester:a-secret-for-tests"]
         self.run("curl", "-fsS", *signing, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-X", "PUT", f"{self.url}/bucket")
@@ -75,7 +83,7 @@ class Lab(contextlib.ExitStack):
         """It fails unless every byte goes by RDMA."""
         self.run(*prefix, self.client, *arguments, "--endpoint", self.url, "--no-fallback")
 
-    def adapter(self, *arguments):
+    def adapter(self, *arguments, extensions=("hello", "token", "rc")):
         """Gives a function that makes one client get the first bytes of the object, by RDMA."""
         # A card cannot pin a writable mapping of a file on a disk.
         memory = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))) / "memory"
@@ -88,7 +96,7 @@ class Lab(contextlib.ExitStack):
             assert answer["outcome"] == "completed", answer
 
         ask(hello={"version": 1, "memory": str(memory), "memory_size": 4096})
-        client = {"endpoint": self.url, "forbid_fallback": True, "extensions": ["hello", "token", "rc"]}
+        client = {"endpoint": self.url, "forbid_fallback": True, "extensions": list(extensions)}
         call = {"client": client, "bucket": "bucket", "key": "k", "buffer": {"length": 4096}, "range": {"length": 4096}}
         return lambda: ask(get=call)
 
@@ -110,13 +118,15 @@ class Cards(unittest.TestCase):
         self.copy.unlink()
 
     def test_with_the_first_card_unreachable_the_second_carries_the_payload(self):
-        two_cards = ["--rdma-device", "mlx5_0", "--rdma-device", "mlx5_1"]
         for pair, link in itertools.product(PAIRS, ["roce", "infiniband"]):
             with self.subTest(pair=pair, link=link), Lab(self.work, *pair, "--link", link, "--dead-link", "0") as lab:
-                for extensions in ([], ["--extensions", "none"]):
-                    lab.copy("put", self.small, URL, *two_cards, *extensions)
-                    lab.copy("get", URL, self.copy, *two_cards, *extensions)
-                    self.assert_copied(self.small)
+                lab.copy("put", self.small, URL)
+                lab.copy("get", URL, self.copy)
+                self.assert_copied(self.small)
+                # A client that speaks only Core has DC alone.
+                lab.adapter(extensions=[])()
+                lab.close()
+                self.assertRegex((lab.work / "log").read_text(), SECOND_CARD[link])
 
     def test_with_a_wrong_dc_key_rc_carries_the_payload_after_one_failed_transfer(self):
         for pair in PAIRS:
@@ -137,8 +147,9 @@ class Cards(unittest.TestCase):
     def test_a_port_that_needs_a_route_header(self):
         for pair in PAIRS:
             with self.subTest(pair=pair), Lab(self.work, *pair, "--link", "infiniband", "--grh-required") as lab:
-                lab.copy("put", self.small, URL, "--extensions", "none")
-                lab.copy("get", URL, self.copy, "--no-dc")
+                lab.copy("put", self.small, URL)
+                lab.copy("get", URL, self.copy, "--dc-key", "0x1234")
+                lab.adapter(extensions=[])()
                 self.assert_copied(self.small)
 
     def test_a_memlock_limit_of_8_mib_still_lets_100_mib_go_by_rdma(self):

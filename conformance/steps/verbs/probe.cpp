@@ -19,8 +19,9 @@ struct ProbeStep final : Step {
   void declare(Fields& fields) override {
     fields.label("of", target, "The step whose tokens are used.").required();
     fields.add("write", write, "It writes. Otherwise it reads.");
-    fields.choice("at", at, {"start", "before", "after", "ring"},
-                  "Where it aims: at the window's start, just before or after the window, or at a queue's ring.");
+    fields.choice(
+        "at", at, {"start", "before", "after", "ring"},
+        "Where it aims: at the window's start and end, just before or after the window, or at a queue's ring.");
   }
 
   void run_in_client_case(ClientCase& runner) const override {
@@ -44,7 +45,17 @@ struct ProbeStep final : Step {
     const std::uint64_t length = outside ? 1 : std::min(probe_size, token.size());
     // Fewer bytes could not be found in the buffer again, and so could not be put back.
     if (write && !outside && length < probe_size) return;
-    const std::int64_t offset = !outside ? 0 : at == Place::before ? -1 : static_cast<std::int64_t>(token.size());
+    const auto size = static_cast<std::int64_t>(token.size());
+    const std::int64_t offset = !outside ? 0 : at == Place::before ? -1 : size;
+    const bool succeeded = access(runner, buffers, asked, token, offset, length);
+    // A later registration can overlap the old window without covering its first bytes.
+    if (!succeeded && at == Place::start && token.size() > probe_size && token.segments.size() == 1)
+      access(runner, buffers, asked, token, size - static_cast<std::int64_t>(length), length);
+  }
+
+  bool access(ClientCase& runner, const std::list<ClientCase::CallerBuffer>& buffers, std::size_t asked,
+              const wire::Token& token, std::int64_t offset, std::uint64_t length) const {
+    const bool outside = at == Place::before || at == Place::after;
     std::vector<trace::Content> before;
     for (const ClientCase::CallerBuffer& caller : buffers) before.push_back(caller.buffer.snapshot());
 
@@ -69,6 +80,7 @@ struct ProbeStep final : Step {
       ++earlier;
     }
     runner.recorder().with([&](trace::Trace& trace) { trace.probes.push_back(record); });
+    return record.succeeded;
   }
 };
 

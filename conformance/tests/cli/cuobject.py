@@ -84,7 +84,7 @@ class Library(unittest.TestCase):
         done, document = report("test-client", "--adapter", shlex.join(ADAPTER), "--time-scale", "2")
         self.assertEqual(document["verdict"], "conformant", done.stdout)
         self.assertEqual(set(document["operations"].values()), {"rdma"})
-        self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3"})
+        self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3", "SUM-8"})
         self.assertEqual(document["libraries"], [])
 
         # objwire's own library has to give the same adapter the same result in every case.

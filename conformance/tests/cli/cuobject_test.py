@@ -82,7 +82,7 @@ class OpenAdapter(unittest.TestCase):
         done, document = judge_open_adapter()
         self.assertEqual((done.returncode, document["verdict"]), (0, "conformant"), done.stdout)
         self.assertEqual(set(document["operations"].values()), {"rdma"})
-        self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3"})
+        self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3", "SUM-8"})
         self.assertEqual({case["findings"][0]["library"] for case in cases(document, "warn")}, {"libcuobjclient"})
 
     def test_the_library_does_not_hide_an_old_token_that_revives(self):

@@ -27,7 +27,9 @@ std::uint16_t port_of(const sockaddr& address) { return ntohs(reinterpret_cast<c
 /// Each port has two numbers for each device, one for each family. A wildcard address takes them all, and one more.
 constexpr std::uint64_t numbers_of_port = std::uint64_t{2} * max_devices + 1;
 
-std::uint64_t first_number(const Identifier& id, unsigned port) { return (std::uint64_t{id.ps} << 16U | port) * numbers_of_port; }
+std::uint64_t first_number(const Identifier& id, unsigned port) {
+  return (std::uint64_t{id.ps} << 16U | port) * numbers_of_port;
+}
 
 bool is_held_by_wildcard(const Manager& manager, const Identifier& id, unsigned port) {
   return !manager.directory.reserve(first_number(id, port) + numbers_of_port - 1, 1);
