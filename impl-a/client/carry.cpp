@@ -119,6 +119,8 @@ class Carrier {
   }
 
   Attempt take_in_band(Response& response, const std::string& reason) {
+    // This is why the server declined, and it would fail the call with or without fallback.
+    if (!piece_.asked && response.body_length() > piece_.buffer.size) return does_not_fit(piece_.buffer.size);
     auto carried = read_in_band(response, config().fallback ? piece_.buffer.size : 0);
     if (carried) {
       if (carried->delivered.range.length > 0) note_fallback(reason);
