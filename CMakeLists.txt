@@ -18,6 +18,7 @@ if(OBJWIRE_TESTS)
   add_subdirectory(conformance/adapters/cuobject)
   add_subdirectory(examples/cuobject-server)
   objwire_cuda_program(gather examples/gather/gather.cu USES objwire::client objwire::cuda)
+  add_subdirectory(python/tests)
   add_subdirectory(tools/tests)
 endif()
 

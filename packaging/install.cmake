@@ -10,7 +10,8 @@ install(DIRECTORY conformance/cuobject/include "${CMAKE_BINARY_DIR}/lib/objwire/
         DESTINATION lib/objwire/cuobject)
 
 # The pages keep their places, so that the links between them work.
-install(DIRECTORY docs examples schema spec vectors DESTINATION share/objwire)
+install(DIRECTORY docs schema spec vectors DESTINATION share/objwire)
+install(DIRECTORY examples DESTINATION share/objwire USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY conformance/adapters DESTINATION share/objwire/conformance USE_SOURCE_PERMISSIONS
         PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/objwire)

@@ -1,8 +1,16 @@
-# find_package(objwire) gives the targets objwire::client, objwire::server, objwire::transfer and objwire::cuda, and
-# the variable objwire_SCHEMA_DIR.
+# find_package(objwire) gives the targets objwire::client, objwire::server, objwire::transfer, objwire::cuda and
+# objwire::c, and the variable objwire_SCHEMA_DIR. With `COMPONENTS c` it gives only objwire::c, which needs no other
+# package's development files.
 get_filename_component(_objwire_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." REALPATH)
 set(objwire_SCHEMA_DIR "${_objwire_prefix}/share/objwire/schema")
-if(TARGET objwire::client)
+if(NOT TARGET objwire::c)
+  add_library(objwire::c SHARED IMPORTED)
+  set_target_properties(objwire::c PROPERTIES
+    IMPORTED_LOCATION "${_objwire_prefix}/lib/libobjwire.so.1"
+    IMPORTED_SONAME libobjwire.so.1
+    INTERFACE_INCLUDE_DIRECTORIES "${_objwire_prefix}/include")
+endif()
+if(TARGET objwire::client OR objwire_FIND_COMPONENTS STREQUAL "c")
   return()
 endif()
 

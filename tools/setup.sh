@@ -13,6 +13,7 @@ build_packages=(g++ ccache cmake ninja-build pkg-config binutils python3 libibve
   lint_packages=(git clang-format-19 clang-tidy-19 shellcheck)
   sample_packages=(python3-boto3)
   test_packages+=(pandoc weasyprint poppler-utils fonts-dejavu-core) # For the specification's documents.
+  test_packages+=(python3-numpy) # For the Python package.
   cuobject_packages=(libcuobjclient-dev=1.1.0.44 libcufile-dev cuda-cudart-dev_linux-64 cuda-crt-dev_linux-64)
   fuzz_packages=(clang-19 libclang-rt-19-dev)
 }

@@ -109,6 +109,18 @@ objwire_error* objwire_offer_finish(objwire_offer* offer, int status, objwire_he
 
 void objwire_offer_free(objwire_offer* offer) { delete offer; }
 
+objwire_error* objwire_compute_checksum(const objwire_buffer* buffer, objwire_checksum checksum,
+                                        char base64[OBJWIRE_BASE64_SIZE]) {
+  return guard([&]() -> Result<void> {
+    TRY(require(buffer, base64));
+    const Buffer bytes = TRY(c::import_buffer(*buffer));
+    const Checksum kind = TRY(c::import_checksum(checksum));
+    const std::string value = TRY(transfer::compute_checksum(bytes, kind));
+    base64[value.copy(base64, OBJWIRE_BASE64_SIZE - 1)] = '\0';
+    return {};
+  });
+}
+
 objwire_error* objwire_transfer_server_create(const objwire_transfer_server_config* config,
                                               objwire_transfer_server** server) {
   return guard([&]() -> Result<void> {

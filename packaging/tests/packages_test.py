@@ -71,7 +71,7 @@ class Deb(Serving):
 
     def test_it_declares_what_it_needs(self):
         needs = run("dpkg-deb", "-f", *PACKAGES.glob("*.deb"), "Depends", user={})
-        for package in "libibverbs1", "ibverbs-providers", "libssl3", "libcurl4":
+        for package in "libibverbs1", "ibverbs-providers", "libssl3", "libcurl4", "libsqlite3-0", "libinih1":
             self.assertIn(package, needs)
 
     def test_an_outside_project_embeds_both_libraries(self):
@@ -89,6 +89,8 @@ class Deb(Serving):
         run(OBJWIRE, "exec", "--counters", "counters", "--", "embed/embed-client", url, "demo", env=fabric)
         counters = json.loads((HOME / "counters").read_text())
         self.assertEqual((counters["bytes_read"], counters["bytes_written"]), (4 << 20, 4 << 20))
+        self.assertNotIn("libobjwire", run("ldd", "embed/embed-client"))
+        self.assertIn(str(DEB / "lib/libobjwire.so.1"), run("ldd", "embed/embed-get"))
 
 
 class Tarball(Serving):
@@ -125,6 +127,46 @@ class Tarball(Serving):
         joined = ["sh", "-c", f'eval "$({OBJWIRE} env shared)" && exec "$@"', "sh"]
         passed = passes(*joined, OBJWIRE, "test-server", "--endpoint", url, *judged)
         self.assertIn("invalidation.held-write", {case["vector"] for case in passed})
+
+
+class CInterface(Serving):
+    def reads_by_rdma(self, prefix, program):
+        fabric = {"OBJWIRE_FABRIC": f"{program}.fabric"}
+        on_fabric = [prefix / "bin/objwire", "exec", "--"]
+        server = ["serve", "--listen", "127.0.0.1:0", "--root", f"{program}.store", "--bucket", "demo", "--no-sync"]
+        url = self.serve(*on_fabric, prefix / "bin/objwire-a", *server, env=fabric)
+        run(*on_fabric, prefix / "bin/objwire-a", "put", "--endpoint", url, program, "s3://demo/key", env=fabric)
+        expected = f"{program.stat().st_size} bytes by RDMA, and 0 over HTTP\n"
+        self.assertEqual(run(*on_fabric, program, url, "demo", "key", env=fabric), expected)
+
+    def build(self, prefix, name):
+        flags = run("pkg-config", "--cflags", "--libs", "objwire", env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
+        source = prefix / "share/objwire/examples/embed/get.c"
+        run("gcc", "-std=c99", "-pedantic", "-Werror", source, *shlex.split(flags), f"-Wl,-rpath,{prefix}/lib", "-o", name)
+        return HOME / name
+
+    def test_pkg_config_finds_that_of_the_deb(self):
+        self.reads_by_rdma(DEB, self.build(DEB, "c-on-deb"))
+
+    def test_pkg_config_finds_that_of_the_tarball_with_its_own_libraries(self):
+        program = self.build(TARBALL, "c-on-tarball")
+        self.reads_by_rdma(TARBALL, program)
+        outside = {name for name, path in re.findall(r"(\S+) => (\S+)", run("ldd", program)) if str(TARBALL) not in path}
+        self.assertEqual({name for name in outside if not re.match(r"lib(c\.|m\.|ibverbs|mlx5|nl-)", name)}, set())
+
+    def test_cmake_finds_it_without_any_other_package(self):
+        (HOME / "c-project").mkdir()
+        (HOME / "c-project/CMakeLists.txt").write_text(f"""
+            cmake_minimum_required(VERSION 3.20)
+            project(get C)
+            find_package(objwire 0.1 REQUIRED COMPONENTS c)
+            add_executable(get {DEB}/share/objwire/examples/embed/get.c)
+            target_link_libraries(get PRIVATE objwire::c)
+        """)
+        options = [f"-DCMAKE_PREFIX_PATH={DEB}", "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON"]
+        run("cmake", "-G", "Ninja", "-S", "c-project", "-B", "c-build", *options)
+        run("cmake", "--build", "c-build")
+        self.reads_by_rdma(DEB, HOME / "c-build/get")
 
 
 class CuObject(unittest.TestCase):

@@ -20,7 +20,7 @@ from typing import Any
 
 NO_FALLBACK, ASSUME_SUPPORT, VIRTUAL_HOST, CORE_ONLY = 1, 2, 4, 8
 HOST, CUDA = 0, 1
-ADDRESS_SIZE = 46
+ADDRESS_SIZE, BASE64_SIZE = 46, 128
 CHECKSUMS = ("crc32c", "crc32", "crc64nvme", "sha1", "sha256", "md5", None)
 
 Log = CFUNCTYPE(None, c_void_p, c_char_p)
@@ -239,6 +239,7 @@ _declare("offer_get", _FAILURE, _HANDLE, POINTER(Buffer), POINTER(Range), _OUT)
 _declare("offer_put", _FAILURE, _HANDLE, POINTER(Buffer), c_int, _OUT)
 _declare("offer_headers", Headers, _HANDLE)
 _declare("offer_finish", _FAILURE, _HANDLE, c_int, Headers, POINTER(POINTER(Conclusion)))
+_declare("compute_checksum", _FAILURE, POINTER(Buffer), c_int, c_char_p)
 _declare("transfer_server_create", _FAILURE, POINTER(TransferServerConfig), _OUT)
 _declare("inspect_token", c_int, Headers, POINTER(c_uint64), c_char_p)
 _declare("serve_get", _FAILURE, _HANDLE, Headers, c_uint64, POINTER(Range), Reader, c_void_p, _ANSWER)

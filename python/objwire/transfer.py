@@ -19,7 +19,7 @@ from ._memory import locate
 from ._native import library
 from ._values import Checksum, RdmaConfig
 
-__all__ = ["Answer", "AnswerKind", "Client", "Conclusion", "Offer", "Outcome", "Server", "Token", "inspect_token"]
+__all__ = ["Answer", "AnswerKind", "Client", "Conclusion", "Offer", "Outcome", "Server", "Token", "compute_checksum", "inspect_token"]
 
 
 class _Headers(Protocol):
@@ -45,6 +45,13 @@ class _Closing:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def compute_checksum(data: object, kind: Checksum) -> str:
+    """A buffer's checksum in base64, as S3's headers have it."""
+    memory, value = locate(data, writable=False), ctypes.create_string_buffer(_native.BASE64_SIZE)
+    _convert.check(library.objwire_compute_checksum(memory.buffer, _convert.checksum(kind), value))
+    return value.value.decode()
 
 
 class Outcome(enum.Enum):

@@ -55,6 +55,9 @@ class Transfers(unittest.TestCase):
         with self.client.offer_get(bytearray(10)) as offer:
             self.assertRaises(KeyboardInterrupt, self.server.get, offer.headers, 10, interrupted)
 
+    def test_checksums_are_in_base64(self):
+        self.assertEqual(objwire.transfer.compute_checksum(b"123456789", "crc32c"), "4waSgw==")
+
     def test_a_request_without_a_valid_token_goes_over_http(self):
         for headers in {}, {"X-Amz-Rdma-Token": "no\0token"}:
             self.assertIsNone(inspect_token(headers))

@@ -372,6 +372,12 @@ objwire_error* objwire_offer_finish(objwire_offer* offer, int status, objwire_he
 /* Takes the buffer back, whatever has become of the request. No late packet can reach it afterwards. */
 void objwire_offer_free(objwire_offer* offer);
 
+/* A buffer's checksum in base64, as S3's headers have it. With it, a client can compare what a GET has delivered with
+ * the object's stored checksum, and a server can check a body that came over HTTP. */
+enum { OBJWIRE_BASE64_SIZE = 128 };
+objwire_error* objwire_compute_checksum(const objwire_buffer* buffer, objwire_checksum checksum,
+                                        char base64[OBJWIRE_BASE64_SIZE]);
+
 /* ---- The transfer layer, for a server with its own HTTP ---- */
 
 typedef struct objwire_transfer_server objwire_transfer_server;

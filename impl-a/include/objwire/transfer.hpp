@@ -13,6 +13,10 @@
 
 namespace objwire::transfer {
 
+/// A buffer's checksum in base64, as S3's headers have it. With it, a client can compare what a GET has delivered with
+/// the object's stored checksum (SUM-8), and a server can check a body that came over HTTP.
+Result<std::string> compute_checksum(const Buffer& buffer, Checksum kind);
+
 /// What the caller does next.
 enum class Outcome {
   done,        ///< RDMA has carried the whole payload.

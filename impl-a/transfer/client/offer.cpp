@@ -3,8 +3,15 @@
 #include "objwire/transfer.hpp"
 #include "protocol/checksums.hpp"
 #include "transfer/client/verdict.hpp"
+#include "transfer/peer_headers.hpp"
 
 namespace objwire::transfer {
+
+Result<std::string> compute_checksum(const Buffer& buffer, Checksum kind) {
+  if (kind == Checksum::none) return fail(ErrorKind::invalid_argument, "name the kind of checksum to compute");
+  TRY(memory::validate(buffer));
+  return to_base64(TRY(memory::checksum(buffer, kind, {})));
+}
 
 struct Client::Impl {
   Impl(client::Paths paths, bool assume) : endpoint(std::move(paths)), assume_support(assume) {}
@@ -87,7 +94,7 @@ Offer::~Offer() = default;
 const Headers& Offer::headers() const { return impl_->headers; }
 
 Result<Conclusion> Offer::finish(int status, const Headers& response_headers) {
-  return impl_->finish({status, normalized(response_headers)});
+  return impl_->finish({status, peer_headers(response_headers)});
 }
 
 Result<Client> Client::create(const ClientConfig& config) {
@@ -115,7 +122,7 @@ Result<Offer> Client::offer_put(const Buffer& from, Checksum checksum) {
   auto offer = std::make_unique<Offer::Impl>(impl_, from, Direction::put);
   TRY(offer->open());
   if (checksum != Checksum::none) {
-    offer->checksum = {{protocol::header_for(checksum), to_base64(TRY(memory::checksum(from, checksum, {})))}};
+    offer->checksum = {{protocol::header_for(checksum), TRY(compute_checksum(from, checksum))}};
     append_headers(offer->headers, offer->checksum);
   }
   return Offer(std::move(offer));

@@ -2,6 +2,7 @@
 #include "objwire/transfer.hpp"
 #include "protocol/range.hpp"
 #include "protocol/xml.hpp"
+#include "transfer/peer_headers.hpp"
 #include "transfer/server/transfer.hpp"
 
 namespace objwire::transfer {
@@ -61,14 +62,14 @@ Server& Server::operator=(Server&&) noexcept = default;
 Server::~Server() = default;
 
 std::optional<TokenInfo> Server::inspect(const Headers& request) {
-  const auto token = protocol::parse_text_token(find_header(normalized(request), protocol::kTokenHeader).value_or(""));
+  const auto token = protocol::parse_text_token(find_header(peer_headers(request), protocol::kTokenHeader).value_or(""));
   if (!token) return std::nullopt;
   const std::optional<Gid>& gid = std::get<DcAddress>(token->route).port.gid;
   return TokenInfo{token->size(), gid ? gid->to_string() : ""};
 }
 
 Answer Server::get(const Headers& request, const Selection& selection) {
-  const Headers headers = normalized(request);
+  const Headers headers = peer_headers(request);
   const Range range = selection.range.value_or(Range{0, selection.object_size});
   if (!selection.read || !fits(range.offset, range.length, selection.object_size)) {
     return answer_for(fail(ErrorKind::invalid_argument, "the selection needs a reader, and a range within the object"),
@@ -90,7 +91,7 @@ Answer Server::get(const Headers& request, const Selection& selection) {
 }
 
 Answer Server::put(const Headers& request, const std::function<Result<void>(Bytes)>& write) {
-  const Headers headers = normalized(request);
+  const Headers headers = peer_headers(request);
   Answer answer{Answer::Kind::rdma, 200};
   const auto transfer = Transfer::admit(*impl_, {}, headers, Direction::put, answer.headers);
   if (!transfer) return answer_for(transfer.error(), headers);
