@@ -11,7 +11,6 @@ from typing import Any, get_args
 import boto3
 from botocore.config import Config
 from botocore.exceptions import ClientError
-
 from objwire import Checksum, DeclinedError, transfer
 from objwire.transfer import Outcome
 

@@ -8,9 +8,8 @@ import sys
 from typing import Any
 
 from botocore.exceptions import ClientError
-from rdma_s3 import RdmaS3
-
 from objwire import DeclinedError
+from rdma_s3 import RdmaS3
 
 CAPABILITIES = ["byte_count", "path", "status", "range", "version_id", "fallback", "forbid_fallback", "failover"]
 DESCRIPTION = {"version": 1, "name": "boto3 with objwire", "capabilities": CAPABILITIES, "timeout_ms": 20000}

@@ -10,11 +10,12 @@ from typing import get_args
 from botocore.auth import S3SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-
 from objwire import Checksum
 from objwire.transfer import compute_checksum
 
-AUTHORIZATION = r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([^/]+)/s3/aws4_request, ?SignedHeaders=(\S+), ?Signature=(\w+)"
+AUTHORIZATION = (
+    r"AWS4-HMAC-SHA256 Credential=([^/]+)/\d{8}/([^/]+)/s3/aws4_request, ?SignedHeaders=(\S+), ?Signature=(\w+)"
+)
 
 
 class Refusal(Exception):

@@ -5,31 +5,23 @@ It listens on loopback, and keeps its objects in memory. Its one account is that
 AWS_SECRET_ACCESS_KEY. The code for RDMA is in get_object() and receive().
 """
 
-import hashlib
 import os
 import re
 import sys
-import threading
-from collections.abc import Mapping
-from email.utils import formatdate
+from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qsl, unquote
+from xml.sax.saxutils import escape
 
 from botocore.credentials import Credentials
-from s3_checks import Refusal, check_conditions, check_digests, check_payload_hash, check_signature, select
-
 from objwire import transfer
 from objwire.transfer import AnswerKind
+from s3_bucket import Bucket, Stored
+from s3_checks import Refusal, check_conditions, check_digests, check_payload_hash, check_signature, select
 
-LARGEST_OBJECT = 256 << 20
-METADATA = re.compile("content-type|cache-control|x-amz-meta-.*", re.IGNORECASE)
+LARGEST_PAYLOAD = 256 << 20
 LACKING = re.compile("x-amz-(copy-source|server-side-encryption|object-lock|tagging|trailer).*|transfer-encoding", re.I)
-
-
-class Stored(NamedTuple):
-    data: bytes
-    headers: dict[str, str]
 
 
 class Response(NamedTuple):
@@ -38,13 +30,17 @@ class Response(NamedTuple):
     body: bytes | memoryview = b""
 
 
+def document(root: str, content: str, status: int = 200) -> Response:
+    return Response(status, {"content-type": "application/xml"}, f"<{root}>{content}</{root}>".encode())
+
+
 class Server(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, port: int, keys: Credentials) -> None:
         super().__init__(("127.0.0.1", port), Handler)
-        self.keys, self.rdma, self.lock = keys, transfer.Server(), threading.Lock()
-        self.buckets: dict[str, dict[str, Stored]] = {}
+        self.keys, self.rdma = keys, transfer.Server()
+        self.buckets: dict[str, Bucket] = {}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -55,20 +51,19 @@ class Handler(BaseHTTPRequestHandler):
         try:
             response = self.route(self.read_body())
         except Refusal as refusal:
-            document = f"<Error><Code>{refusal.code}</Code></Error>".encode() if refusal.status >= 400 else b""
-            response = Response(refusal.status, {"content-type": "application/xml"}, document)
+            response = document("Error", f"<Code>{refusal.code}</Code>", refusal.status)
         self.send_response(response.status)
         for name, value in {**response.headers, "content-length": str(len(response.body))}.items():
             self.send_header(name, value)
         self.end_headers()
-        if self.command != "HEAD":
+        if self.command != "HEAD" and response.status != 304:
             self.wfile.write(response.body)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
     def read_body(self) -> bytes:
         length = self.headers.get("content-length", "0")
-        if not re.fullmatch("[0-9]{1,20}", length) or int(length) > LARGEST_OBJECT:
+        if not re.fullmatch("[0-9]{1,20}", length) or int(length) > LARGEST_PAYLOAD:
             self.close_connection = True
             raise Refusal(400, "EntityTooLarge")
         self.close_connection |= "transfer-encoding" in self.headers
@@ -79,30 +74,51 @@ class Handler(BaseHTTPRequestHandler):
     def route(self, body: bytes) -> Response:
         check_signature(self.command, self.path, self.headers, self.server.keys)
         check_payload_hash(self.headers, body)
-        path, _, query = self.path.partition("?")
-        bucket, _, key = unquote(path, errors="surrogateescape")[1:].partition("/")
-        if parse_qs(query, keep_blank_values=True).keys() - {"x-id"} or any(map(LACKING.fullmatch, self.headers)):
+        if any(map(LACKING.fullmatch, self.headers)):
             raise Refusal(501, "NotImplemented")
-        if self.command == "PUT" and not key:
-            self.server.buckets.setdefault(bucket, {})
-            return Response(200)
-        if (objects := self.server.buckets.get(bucket)) is None:
+        path, _, rest = self.path.partition("?")
+        name, _, key = unquote(path)[1:].partition("/")
+        query = {field: value for field, value in parse_qsl(rest, keep_blank_values=True) if field != "x-id"}
+        if self.command == "PUT" and not key and not query:
+            self.server.buckets.setdefault(name, Bucket())
+        if not (bucket := self.server.buckets.get(name)):
             raise Refusal(404, "NoSuchBucket")
-        match self.command, bool(key):
-            case "HEAD", False:
+        return self.on_object(bucket, key, query, body) if key else self.on_bucket(name, bucket, query)
+
+    def on_bucket(self, name: str, bucket: Bucket, query: dict[str, str]) -> Response:
+        match self.command, sorted(query):
+            case "PUT" | "HEAD", []:
                 return Response(200)
-            case "DELETE", False:
-                if objects:
+            case "GET", ["list-type"] | ["list-type", "prefix"]:
+                keys = [escape(key) for key in sorted(bucket.objects) if key.startswith(query.get("prefix", ""))]
+                return document("ListBucketResult", "".join(f"<Contents><Key>{key}</Key></Contents>" for key in keys))
+            case "DELETE", []:
+                if bucket.objects:
                     raise Refusal(409, "BucketNotEmpty")
-                self.server.buckets.pop(bucket, None)
+                self.server.buckets.pop(name, None)
                 return Response(204)
-            case "GET" | "HEAD", True:
-                return self.get_object(objects.get(key))
-            case "PUT", True:
-                return self.put_object(objects, key, body)
-            case "DELETE", True:
-                with self.server.lock:
-                    objects.pop(key, None)
+        raise Refusal(501, "NotImplemented")
+
+    def on_object(self, bucket: Bucket, key: str, query: dict[str, str], body: bytes) -> Response:
+        match self.command, sorted(query):
+            case "GET" | "HEAD", []:
+                return self.get_object(bucket.objects.get(key))
+            case "PUT", []:
+                return self.receive(body, lambda data: bucket.store(key, data, self.headers, self.headers))
+            case "DELETE", []:
+                bucket.objects.pop(key, None)
+                return Response(204)
+            case "POST", ["uploads"]:
+                upload_id = bucket.start_upload(key, self.headers)
+                return document("InitiateMultipartUploadResult", f"<UploadId>{upload_id}</UploadId>")
+            case "PUT", ["partNumber", "uploadId"]:
+                upload = bucket.upload(key, query["uploadId"])
+                return self.receive(body, lambda data: upload.store(query["partNumber"], data))
+            case "POST", ["uploadId"]:
+                etag = bucket.complete_upload(key, query["uploadId"], self.headers, body)
+                return document("CompleteMultipartUploadResult", f"<ETag>{etag}</ETag>")
+            case "DELETE", ["uploadId"]:
+                bucket.uploads.pop((key, query["uploadId"]), None)
                 return Response(204)
         raise Refusal(501, "NotImplemented")
 
@@ -126,27 +142,18 @@ class Handler(BaseHTTPRequestHandler):
         headers["content-range"] = f"bytes {part.start}-{part[-1]}/{len(data)}"
         return Response(206, headers, data[part.start : part.stop])
 
-    def receive(self, body: bytes) -> tuple[transfer.Answer, bytes]:
-        """Returns the payload, however it travels."""
-        if (token := transfer.inspect_token(self.headers)) and token.size > LARGEST_OBJECT:
+    def receive(self, body: bytes, commit: Callable[[bytes], str]) -> Response:
+        """Gives the payload to `commit`, however it travels. That returns the ETag."""
+        if (token := transfer.inspect_token(self.headers)) and token.size > LARGEST_PAYLOAD:
             raise Refusal(400, "EntityTooLarge")
         pieces: list[bytes] = []
         answer = self.server.rdma.put(self.headers, pieces.append)
-        if answer.kind is AnswerKind.HTTP:
-            check_digests(self.headers, body)
-            return answer, body
-        return answer, b"".join(pieces)
-
-    def put_object(self, objects: dict[str, Stored], key: str, body: bytes) -> Response:
-        answer, data = self.receive(body)
         if answer.kind is AnswerKind.ERROR:
             return Response(answer.status, answer.headers, answer.body)
-        etag = {"etag": f'"{hashlib.md5(data).hexdigest()}"'}
-        metadata = {name.lower(): value for name, value in self.headers.items() if METADATA.fullmatch(name)}
-        with self.server.lock:
-            check_conditions(self.headers, objects[key].headers["etag"] if key in objects else None, 412)
-            objects[key] = Stored(data, metadata | etag | {"last-modified": formatdate(usegmt=True)})
-        return Response(200, {**answer.headers, **etag})
+        if answer.kind is AnswerKind.HTTP:
+            check_digests(self.headers, body)
+            pieces = [body]
+        return Response(200, {**answer.headers, "etag": commit(b"".join(pieces))})
 
 
 if __name__ == "__main__":

@@ -142,7 +142,17 @@ class CInterface(Serving):
     def build(self, prefix, name):
         flags = run("pkg-config", "--cflags", "--libs", "objwire", env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
         source = prefix / "share/objwire/examples/embed/get.c"
-        run("gcc", "-std=c99", "-pedantic", "-Werror", source, *shlex.split(flags), f"-Wl,-rpath,{prefix}/lib", "-o", name)
+        run(
+            "gcc",
+            "-std=c99",
+            "-pedantic",
+            "-Werror",
+            source,
+            *shlex.split(flags),
+            f"-Wl,-rpath,{prefix}/lib",
+            "-o",
+            name,
+        )
         return HOME / name
 
     def test_pkg_config_finds_that_of_the_deb(self):
@@ -151,7 +161,9 @@ class CInterface(Serving):
     def test_pkg_config_finds_that_of_the_tarball_with_its_own_libraries(self):
         program = self.build(TARBALL, "c-on-tarball")
         self.reads_by_rdma(TARBALL, program)
-        outside = {name for name, path in re.findall(r"(\S+) => (\S+)", run("ldd", program)) if str(TARBALL) not in path}
+        outside = {
+            name for name, path in re.findall(r"(\S+) => (\S+)", run("ldd", program)) if str(TARBALL) not in path
+        }
         self.assertEqual({name for name in outside if not re.match(r"lib(c\.|m\.|ibverbs|mlx5|nl-)", name)}, set())
 
     def test_cmake_finds_it_without_any_other_package(self):

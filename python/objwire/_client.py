@@ -177,10 +177,7 @@ class Client:
     ) -> BatchReport:
         """Makes many reads of up to 1 MiB each, from up to 256 objects. Check each read's status in the report."""
         memory = locate(buffer, writable=True)
-        own = [
-            (number(offset, "offset"), number(at, "at"), number(length, "length", 32), number(index, "object", 32))
-            for offset, length, at, index in reads
-        ]
+        own = [_read(*read) for read in reads]
         request = _native.BatchRequest(
             objects=(_native.Object * len(objects))(*map(_object, objects)),
             object_count=len(objects),
@@ -254,6 +251,11 @@ def _close_clients() -> None:
 def _object(named: Object) -> _native.Object:
     version_id, if_match = text(named.version_id, "version_id"), text(named.if_match, "if_match")
     return _native.Object(text(named.bucket, "bucket"), text(named.key, "key"), version_id, if_match)
+
+
+def _read(offset: int, length: int, at: int, index: int = 0) -> _native.Read:
+    length, index = number(length, "length", 32), number(index, "object", 32)
+    return _native.Read(number(offset, "offset"), number(at, "at"), length, index)
 
 
 def _get_request(

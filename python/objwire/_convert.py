@@ -102,7 +102,7 @@ def byte_range(offset: int | None, length: int | None, default_length: int) -> A
 
 
 def headers(pairs: Iterable[tuple[str, str]]) -> _native.Headers:
-    items = [(text(name, "a header's name"), text(value, "a header's value")) for name, value in pairs]
+    items = [_native.Header(text(name, "a header's name"), text(value, "a header's value")) for name, value in pairs]
     return _native.Headers((_native.Header * len(items))(*items), len(items))
 
 

@@ -19,7 +19,18 @@ from ._memory import locate
 from ._native import library
 from ._values import Checksum, RdmaConfig
 
-__all__ = ["Answer", "AnswerKind", "Client", "Conclusion", "Offer", "Outcome", "Server", "Token", "compute_checksum", "inspect_token"]
+__all__ = [
+    "Answer",
+    "AnswerKind",
+    "Client",
+    "Conclusion",
+    "Offer",
+    "Outcome",
+    "Server",
+    "Token",
+    "compute_checksum",
+    "inspect_token",
+]
 
 
 class _Headers(Protocol):

@@ -17,10 +17,9 @@ from pathlib import Path
 from unittest import mock
 
 import numpy
-from support import BUCKET, serving
-
 import objwire
 from objwire import Object, Read, ReadStatus
+from support import BUCKET, serving
 
 DATA = random.Random(1).randbytes(3 << 20)
 

@@ -16,7 +16,7 @@ class Example(unittest.TestCase):
     def judge(self, program, arguments, *command):
         report = Path(self.enterContext(tempfile.TemporaryDirectory()), "report.json")
         launch = f"{shlex.join(['exec', sys.executable, str(EXAMPLES / program)])} {arguments}"
-        options = ["--require", "get,ranged-get,put", "--time-scale", "2", "--json", report]
+        options = ["--require", self.REQUIRED, "--time-scale", "2", "--json", report]
         environment = os.environ | {"AWS_EC2_METADATA_DISABLED": "true"}
         done = subprocess.run(
             ["objwire", *command, launch, *options], env=environment, stdout=subprocess.PIPE, text=True, timeout=840
@@ -27,12 +27,16 @@ class Example(unittest.TestCase):
 
 
 class Boto3Client(Example):
+    REQUIRED = "get,ranged-get,put"
+
     def test_it_is_conformant(self):
         # Starting boto3 takes longer than most cases do.
         self.judge("boto3-client/rdma_s3_adapter.py", "", "test-client", "--reuse-adapters", "--adapter")
 
 
 class Server(Example):
+    REQUIRED = "get,ranged-get,put,upload-part"
+
     def test_it_is_conformant(self):
         self.judge("python-server/s3_server.py", "{port}", "test-server", "--launch")
 

@@ -7,13 +7,13 @@ import importlib.util
 import os
 import unittest
 
+import objwire
 import safetensors.torch
 import torch
 from support import BUCKET, serving
 
-import objwire
-
-DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 float8_e4m3fn float8_e5m2".split()
+DTYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64"]
+DTYPES += ["float8_e4m3fn", "float8_e5m2"]
 SLOW_KERNEL = 500_000_000  # In the GPU's cycles.
 
 

@@ -3,10 +3,9 @@
 import unittest
 
 import numpy
-from support import BUCKET, safetensors_file, serving
-
 import objwire
 from objwire.safetensors import FormatError, load_into, read_header
+from support import BUCKET, safetensors_file, serving
 
 
 def setUpModule():
@@ -45,7 +44,12 @@ class Loading(unittest.TestCase):
     def test_a_wrong_destination_changes_none(self):
         store({"first": numpy.ones(4, numpy.int32), "second": numpy.ones(4, numpy.int32)})
         first = bytearray(16)
-        for wrong in numpy.zeros(4, numpy.float32), numpy.zeros((2, 2), numpy.int32), numpy.zeros(4, ">i4"), bytearray():
+        for wrong in (
+            numpy.zeros(4, numpy.float32),
+            numpy.zeros((2, 2), numpy.int32),
+            numpy.zeros(4, ">i4"),
+            bytearray(),
+        ):
             with self.assertRaisesRegex(objwire.InvalidArgumentError, "'second' is int32"):
                 load_into(CLIENT, BUCKET, "model", {"first": first, "second": wrong})
         with self.assertRaisesRegex(objwire.InvalidArgumentError, "no tensor 'third'"):

@@ -271,8 +271,8 @@ objwire_error* objwire_head(objwire_client* client, const objwire_get_request* r
                             const objwire_call_options* options, objwire_call** call);
 objwire_error* objwire_list(objwire_client* client, const objwire_list_request* request,
                             const objwire_call_options* options, objwire_call** call);
-objwire_error* objwire_delete(objwire_client* client, const objwire_object* object,
-                              const objwire_call_options* options, objwire_call** call);
+objwire_error* objwire_delete(objwire_client* client, const objwire_object* object, const objwire_call_options* options,
+                              objwire_call** call);
 objwire_error* objwire_read_batch(objwire_client* client, const objwire_batch_request* request,
                                   const objwire_call_options* options, objwire_call** call);
 
@@ -283,8 +283,8 @@ typedef struct objwire_report {
   uint64_t object_size;
   const char* etag;
   objwire_headers headers;
-  const char* rdma_route;      /* For a person. */
-  const char* fallback_reason; /* For a person: why any bytes went over HTTP. */
+  const char* rdma_route;       /* For a person. */
+  const char* fallback_reason;  /* For a person: why any bytes went over HTTP. */
   const objwire_entry* entries; /* The objects of a listing or a batch. */
   size_t entry_count;
   const char* const* common_prefixes;

@@ -206,8 +206,12 @@ static void test_stopping(void) {
   CHECK(getsockname(listener, (struct sockaddr*)&address, &length) == 0);
   char url[64];
   snprintf(url, sizeof url, "http://127.0.0.1:%d", ntohs(address.sin_port));
-  const objwire_client_config config = {sizeof config, url, .credentials = &(objwire_credentials){"a", "b"},
-                                        .timeout_ms = PATIENCE_MS, .max_calls = 1, .flags = OBJWIRE_CLIENT_CORE_ONLY};
+  const objwire_client_config config = {sizeof config,
+                                        url,
+                                        .credentials = &(objwire_credentials){"a", "b"},
+                                        .timeout_ms = PATIENCE_MS,
+                                        .max_calls = 1,
+                                        .flags = OBJWIRE_CLIENT_CORE_ONLY};
   objwire_client* waiting = NULL;
   SUCCEEDS(objwire_client_create(&config, &waiting));
 
@@ -218,7 +222,8 @@ static void test_stopping(void) {
   FAILS(objwire_get(waiting, &get, NULL, &second), BUSY);
   objwire_call_cancel(call);
   FAILS(finish(NULL), CANCELLED);
-  FAILS(finish(objwire_get(waiting, &get, &(objwire_call_options){sizeof(objwire_call_options), 50}, &call)), TIMED_OUT);
+  FAILS(finish(objwire_get(waiting, &get, &(objwire_call_options){sizeof(objwire_call_options), 50}, &call)),
+        TIMED_OUT);
   SUCCEEDS(objwire_get(waiting, &get, NULL, &call));
   objwire_call_free(call);
   SUCCEEDS(objwire_get(waiting, &get, NULL, &call));

@@ -16,15 +16,19 @@ DECLARED = set(re.findall(r"^\w[\w *]* (objwire_\w+)\(", HEADER.read_text(), re.
 
 
 def symbols(option, file):
-    listing = subprocess.check_output(["nm", "--dynamic", "--with-symbol-versions", option, file], text=True, timeout=60)
+    listing = subprocess.check_output(
+        ["nm", "--dynamic", "--with-symbol-versions", option, file], text=True, timeout=60
+    )
     return {line.split()[-1] for line in listing.splitlines()}
 
 
 class Library(unittest.TestCase):
     def test_it_exports_the_headers_functions_with_versions_and_nothing_else(self):
         exported = {name for name in symbols("--defined-only", LIBRARY) if not re.fullmatch(r"OBJWIRE_\d+", name)}
-        self.assertEqual({re.sub(r"@@OBJWIRE_\d+$", " with a version", name) for name in exported},
-                         {f"{name} with a version" for name in DECLARED})
+        self.assertEqual(
+            {re.sub(r"@@OBJWIRE_\d+$", " with a version", name) for name in exported},
+            {f"{name} with a version" for name in DECLARED},
+        )
 
     def test_the_c_test_calls_each_function(self):
         used = {name.partition("@")[0] for name in symbols("--undefined-only", PROGRAM) if name.startswith("objwire")}

@@ -62,7 +62,8 @@ Server& Server::operator=(Server&&) noexcept = default;
 Server::~Server() = default;
 
 std::optional<TokenInfo> Server::inspect(const Headers& request) {
-  const auto token = protocol::parse_text_token(find_header(peer_headers(request), protocol::kTokenHeader).value_or(""));
+  const auto token =
+      protocol::parse_text_token(find_header(peer_headers(request), protocol::kTokenHeader).value_or(""));
   if (!token) return std::nullopt;
   const std::optional<Gid>& gid = std::get<DcAddress>(token->route).port.gid;
   return TokenInfo{token->size(), gid ? gid->to_string() : ""};
