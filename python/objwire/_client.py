@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from . import _calls, _convert, _native
 from ._convert import decode, number, text
-from ._errors import ProtocolError
+from ._errors import Error, ProtocolError
 from ._handle import Handle
 from ._memory import Memory, locate
 from ._native import library
@@ -107,16 +107,16 @@ class Client:
         deadline: float | None = None,
     ) -> Report:
         """Stores a buffer. `checksum_value` is its checksum in base64, if the caller already has it."""
-        memory = locate(data, writable=False)
-        request = _native.PutRequest(
-            bucket=text(bucket, "bucket"),
-            key=text(key, "key"),
-            headers=_convert.headers((headers or {}).items()),
-            from_=memory.buffer,
-            checksum=_convert.checksum(checksum),
-            checksum_value=text(checksum_value, "checksum_value"),
-        )
-        return self._call(library.objwire_put, request, _read_report, deadline)
+        with locate(data, writable=False) as memory:
+            request = _native.PutRequest(
+                bucket=text(bucket, "bucket"),
+                key=text(key, "key"),
+                headers=_convert.headers((headers or {}).items()),
+                from_=memory.buffer,
+                checksum=_convert.checksum(checksum),
+                checksum_value=text(checksum_value, "checksum_value"),
+            )
+            return self._call(library.objwire_put, request, _read_report, deadline)
 
     def get_into(
         self,
@@ -136,11 +136,11 @@ class Client:
         A range is as long as the buffer by default, and may run past the object's end. `verify` compares a whole
         object with its stored checksum. After a failure, the buffer's contents are unspecified.
         """
-        memory = locate(buffer, writable=True)
-        request = _get_request(bucket, key, version_id, headers)
-        request.to, request.verify = memory.buffer, bool(verify)
-        request.range = _convert.byte_range(offset, length, memory.buffer.size)
-        return self._call(library.objwire_get, request, _read_report, deadline)
+        with locate(buffer, writable=True) as memory:
+            request = _get_request(bucket, key, version_id, headers)
+            request.to, request.verify = memory.buffer, bool(verify)
+            request.range = _convert.byte_range(offset, length, memory.buffer.size)
+            return self._call(library.objwire_get, request, _read_report, deadline)
 
     def head(
         self,
@@ -176,31 +176,35 @@ class Client:
         self, objects: Sequence[Object], reads: Iterable[Read], buffer: object, *, deadline: float | None = None
     ) -> BatchReport:
         """Makes many reads of up to 1 MiB each, from up to 256 objects. Check each read's status in the report."""
-        memory = locate(buffer, writable=True)
-        own = [_read(*read) for read in reads]
-        request = _native.BatchRequest(
-            objects=(_native.Object * len(objects))(*map(_object, objects)),
-            object_count=len(objects),
-            reads=(_native.Read * len(own))(*own),
-            read_count=len(own),
-            to=memory.buffer,
-        )
-        return self._call(library.objwire_read_batch, request, _read_batch_report, deadline)
+        with locate(buffer, writable=True) as memory:
+            own = [_read(*read) for read in reads]
+            request = _native.BatchRequest(
+                objects=(_native.Object * len(objects))(*map(_object, objects)),
+                object_count=len(objects),
+                reads=(_native.Read * len(own))(*own),
+                read_count=len(own),
+                to=memory.buffer,
+            )
+            return self._call(library.objwire_read_batch, request, _read_batch_report, deadline)
 
     @contextlib.contextmanager
     def registered(self, buffer: object) -> Iterator[None]:
         """Keeps a buffer registered with the card during a `with` block, which spares the calls inside it that cost."""
         handle, memory = self._handle, locate(buffer, writable=False)
         registrations, name = self._registrations, object()
-        handle.call(library.objwire_register_buffer, memory.buffer)
         registrations[name] = memory
+        try:
+            handle.call(library.objwire_register_buffer, memory.buffer)
+        except Error:
+            registrations.pop(name, memory).release()
+            raise
         try:
             yield
         finally:
             # If another thread's call still uses the registration, this raises, and the client keeps the buffer.
             if not handle.inherited and not handle.closed:
                 handle.call(library.objwire_deregister_buffer, memory.buffer)
-            del registrations[name]
+                registrations.pop(name, memory).release()
 
     def _get_ranges(self, version: Object, ranges: Sequence[tuple[int, Memory]], in_flight: int) -> Sequence[Report]:
         """Fills each piece of memory from its offset in the object."""
@@ -238,7 +242,7 @@ class Client:
             config.log = _log
         self._registrations: dict[object, Memory] = {}
         create = functools.partial(library.objwire_client_create, config)
-        self._opened = Handle("client", library.objwire_client_free, create, self._registrations)
+        self._opened = Handle("client", library.objwire_client_free, create, self._registrations.clear)
 
 
 @atexit.register

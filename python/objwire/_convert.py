@@ -46,7 +46,7 @@ def check(failure: Any) -> None:
     raise _exception(kind, message, status, code)
 
 
-# A local variable for the exception would make a cycle, which would keep the caller's buffer exported.
+# A local variable for the exception would make a cycle, which would keep the caller's tensors alive.
 def _exception(kind: type[_errors.Error], message: str, status: int, code: str) -> _errors.Error:
     error = kind(message)
     error.status, error.code = status, code

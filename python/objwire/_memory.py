@@ -4,7 +4,7 @@ import ctypes
 import math
 import re
 import sys
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from . import _native
 from ._errors import Error, InvalidArgumentError
@@ -20,6 +20,17 @@ class Memory(NamedTuple):
     buffer: _native.Buffer
     keeper: object
     """The memory stays in its place while this lives."""
+
+    def release(self) -> None:
+        """A traceback can keep this alive for long, and meanwhile its owner could not close or resize the buffer."""
+        if isinstance(self.keeper, memoryview):
+            self.keeper.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
 
 class _PyBuffer(ctypes.Structure):
@@ -51,7 +62,11 @@ def locate(value: Any, *, writable: bool) -> Memory:
         if interface := getattr(value, "__array_interface__", None):
             return _of_interface(interface, _native.HOST, (value, interface), writable)
         raise TypeError(f"expected a buffer, an array or a tensor, not {type(value).__name__}") from None
-    return _of_view(view, writable)
+    try:
+        return _of_view(view, writable)
+    except InvalidArgumentError:
+        view.release()
+        raise
 
 
 def _of_view(view: memoryview, writable: bool) -> Memory:

@@ -3,6 +3,7 @@
 Every byte comes from one version of the object. If it is replaced meanwhile, PreconditionFailedError is raised.
 """
 
+import contextlib
 import importlib
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -98,22 +99,27 @@ def _find(header: Header, name: str) -> TensorInfo:
 def _fill(client: Client, header: Header, version: Object, tensors: Mapping[str, Any], in_flight: int) -> None:
     if not 1 <= in_flight <= _MOST_IN_FLIGHT:
         raise InvalidArgumentError(f"in_flight must be from 1 to {_MOST_IN_FLIGHT}, not {in_flight}")
-    ranges = []
-    for name, tensor in tensors.items():
-        info, memory = _find(header, name), locate(tensor, writable=True)
-        found = info.dtype, info.shape, memory.buffer.size
-        if hasattr(tensor, "dtype"):
-            found = str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape), memory.buffer.size
-        if found != (info.dtype, info.shape, info.size):
-            raise InvalidArgumentError(
-                f"the tensor {name!r} is {info.dtype} of the shape {info.shape} in {info.size} bytes, but its "
-                f"destination is {found[0]} of the shape {found[1]} in {found[2]} bytes"
-            )
-        if info.size > 0:
-            ranges.append((info.offset, memory))
-    ranges.sort(key=lambda pair: pair[0])
-    for (_, memory), report in zip(ranges, client._get_ranges(version, ranges, in_flight), strict=True):
-        _check(report, version, memory.buffer.size)
+    with contextlib.ExitStack() as held:
+        ranges = []
+        for name, tensor in tensors.items():
+            info, memory = _find(header, name), held.enter_context(locate(tensor, writable=True))
+            _check_destination(name, info, tensor, memory.buffer.size)
+            if info.size > 0:
+                ranges.append((info.offset, memory))
+        ranges.sort(key=lambda pair: pair[0])
+        for (_, memory), report in zip(ranges, client._get_ranges(version, ranges, in_flight), strict=True):
+            _check(report, version, memory.buffer.size)
+
+
+def _check_destination(name: str, info: TensorInfo, tensor: Any, size: int) -> None:
+    dtype, shape = info.dtype, info.shape
+    if hasattr(tensor, "dtype"):
+        dtype, shape = str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape)
+    if (dtype, shape, size) != (info.dtype, info.shape, info.size):
+        raise InvalidArgumentError(
+            f"the tensor {name!r} is {info.dtype} of the shape {info.shape} in {info.size} bytes, but its "
+            f"destination is {dtype} of the shape {shape} in {size} bytes"
+        )
 
 
 def _check(report: Report, version: Object, size: int) -> None:

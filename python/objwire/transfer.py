@@ -60,8 +60,9 @@ class _Closing:
 
 def compute_checksum(data: object, kind: Checksum) -> str:
     """A buffer's checksum in base64, as S3's headers have it."""
-    memory, value = locate(data, writable=False), ctypes.create_string_buffer(_native.BASE64_SIZE)
-    _convert.check(library.objwire_compute_checksum(memory.buffer, _convert.checksum(kind), value))
+    value = ctypes.create_string_buffer(_native.BASE64_SIZE)
+    with locate(data, writable=False) as memory:
+        _convert.check(library.objwire_compute_checksum(memory.buffer, _convert.checksum(kind), value))
     return value.value.decode()
 
 
@@ -134,16 +135,16 @@ class Client(_Closing):
         memory = locate(buffer, writable=True)
         asked = _convert.byte_range(offset, length, memory.buffer.size)
         create = functools.partial(self._handle.call, library.objwire_offer_get, memory.buffer, asked)
-        return Offer(Handle("offer", library.objwire_offer_free, create, memory))
+        return Offer(Handle("offer", library.objwire_offer_free, create, memory.release))
 
     def offer_put(self, data: object, *, checksum: Checksum | None = "crc32c") -> Offer:
         """For a PutObject or an UploadPart, which goes with an empty body and no checksum of the caller's.
 
         It is declined until the endpoint has answered a GET's offer, unless support is assumed.
         """
-        memory, kind = locate(data, writable=False), _convert.checksum(checksum)
+        kind, memory = _convert.checksum(checksum), locate(data, writable=False)
         create = functools.partial(self._handle.call, library.objwire_offer_put, memory.buffer, kind)
-        return Offer(Handle("offer", library.objwire_offer_free, create, memory))
+        return Offer(Handle("offer", library.objwire_offer_free, create, memory.release))
 
 
 class AnswerKind(enum.Enum):
@@ -228,10 +229,10 @@ class Server(_Closing):
         """
 
         def fill(at: int, to: int, size: int) -> int:
-            piece = locate(read(at, size), writable=False)
-            if piece.buffer.size != size or piece.buffer.memory != _native.HOST:
-                raise InvalidArgumentError(f"read() must return {size} bytes of host memory")
-            ctypes.memmove(to, piece.buffer.data, size)
+            with locate(read(at, size), writable=False) as piece:
+                if piece.buffer.size != size or piece.buffer.memory != _native.HOST:
+                    raise InvalidArgumentError(f"read() must return {size} bytes of host memory")
+                ctypes.memmove(to, piece.buffer.data, size)
             return size
 
         object_size = _convert.number(object_size, "object_size")

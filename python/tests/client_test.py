@@ -77,6 +77,17 @@ class Buffers(unittest.TestCase):
         with self.assertRaisesRegex(TypeError, "not str"):
             CLIENT.put(BUCKET, "text", "text")
 
+    def test_a_buffer_can_be_closed_while_an_error_is_on_its_way(self):
+        for call in [
+            lambda buffer: CLIENT.get_into(BUCKET, "missing", buffer),
+            lambda buffer: CLIENT.put("missing", "key", buffer),
+            lambda buffer: CLIENT.read_batch([], [Read(0, 1, -1)], buffer),
+            lambda buffer: objwire.transfer.Client().offer_put(buffer),
+        ]:
+            with self.assertRaises(objwire.Error), mmap.mmap(-1, 4096) as mapped:
+                call(mapped)
+            self.assertTrue(mapped.closed)
+
     def test_host_memory_cannot_pass_for_a_gpus(self):
         host = numpy.zeros(8)
         impostor = mock.Mock(spec=[], __cuda_array_interface__=host.__array_interface__)
