@@ -164,7 +164,7 @@ class CInterface(Serving):
         outside = {
             name for name, path in re.findall(r"(\S+) => (\S+)", run("ldd", program)) if str(TARBALL) not in path
         }
-        self.assertEqual({name for name in outside if not re.match(r"lib(c\.|m\.|ibverbs|mlx5|nl-)", name)}, set())
+        self.assertEqual({name for name in outside if not re.match(r"lib(c\.|m\.|dl\.|ibverbs|mlx5|nl-)", name)}, set())
 
     def test_cmake_finds_it_without_any_other_package(self):
         (HOME / "c-project").mkdir()

@@ -99,9 +99,9 @@ class Installed(unittest.TestCase):
                 self.round_trips(install(base, name, WHEEL))
 
     def test_from_a_git_url(self):
-        settings = {
-            name: os.environ[name] for name in ("CXX", "CMAKE_ARGS", "CMAKE_BUILD_PARALLEL_LEVEL") if name in os.environ
-        }
+        # With these as they were for the project's own build, ccache has every object.
+        inherited = ("CXX", "CMAKE_", "LANG", "LC_", "PYTHONCOERCECLOCALE")
+        settings = {name: value for name, value in os.environ.items() if name.startswith(inherited)}
         cache = subprocess.check_output(["ccache", "--get-config", "cache_dir"], text=True, timeout=60).strip()
         settings |= {"CCACHE_DIR": cache, "CCACHE_BASEDIR": str(HOME), "CCACHE_NOHASHDIR": "1"}
         url = f"git+{ROOT.as_uri()}"
