@@ -157,7 +157,7 @@ int run(int argc, char** argv) {
                "empty object");
   add_copy(put, copy);
 
-  ClientConfig adapted{.timeout = std::chrono::seconds(5)};
+  ClientConfig adapted{.timeout = std::chrono::seconds(5), .parallel = 1};
   CLI::App& adapter = *app.add_subcommand("adapter", "Let the conformance suite drive the client");
   adapter.add_option("--parallel", adapted.parallel, "How many ranges or parts to copy at once [1]")
       ->check(CLI::Range(1U, 64U));

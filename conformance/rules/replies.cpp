@@ -103,6 +103,9 @@ static Ruling check_rep_6(const Model& model, const CallView& call) {
       return broken("the call reported success after {}", request->answer()).shown_at(request->x.answered);
     // A body that cannot fit is a matter for PLC-7.
     if (payload == nullptr || !payload->wrong || request->x.response->body.size() > call.call.capacity) continue;
+    // So is a body that was used, but is not the range that was asked for.
+    const trace::Content& body = request->x.response->body;
+    if (call.call.range && !body.empty() && call.call.at_return.slice(0, body.size()) == body) continue;
     return broken("the call reported success after {}, and did not use the body", request->answer())
         .shown_at(request->x.answered)
         .unless_server_at_fault();

@@ -21,7 +21,8 @@ class Rdma {
 
  private:
   struct Window;
-  bool transfer(cuObjOpType_t operation, const std::string& key, const Window& window, char* memory, std::size_t size);
+  void transfer(cuObjOpType_t operation, const std::string& key, const Window& window, char* memory, std::size_t size);
 
   cuObjServer server_;
+  bool ipv4_;
 };

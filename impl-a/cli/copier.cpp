@@ -58,7 +58,7 @@ Result<std::unique_ptr<Copier>> Copier::create(const CopyOptions& options) {
   config.region = profile.region;
   config.credentials = [keys = TRY(profile.keys())] { return Result<Credentials>(keys); };
   config.max_attempts = options.max_attempts.value_or(profile.max_attempts.value_or(config.max_attempts));
-  if (!options.recursive) config.parallel = options.parallel.value_or(1);
+  config.parallel = options.recursive ? 1 : options.parallel.value_or(1);
   if (options.debug) config.log = [own = self.get()](const std::string& line) { own->progress.print(line); };
   hold_stop_signals();
   self->client_ = TRY(Client::create(std::move(config)));

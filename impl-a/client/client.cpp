@@ -92,8 +92,8 @@ Result<Client> Client::create(ClientConfig config) {
   if (config.part_size == 0 || config.max_calls == 0 || config.timeout <= Duration::zero()) {
     return fail(ErrorKind::invalid_argument, "the part size, the time-out and the number of calls must be above 0");
   }
-  if (config.max_attempts == 0 || config.parallel == 0 || config.parallel > kMostParallel) {
-    return fail(ErrorKind::invalid_argument, "expected at least one attempt, and 1 to {} requests in parallel",
+  if (config.max_attempts == 0 || config.parallel > kMostParallel) {
+    return fail(ErrorKind::invalid_argument, "expected at least one attempt, and at most {} requests in parallel",
                 kMostParallel);
   }
   auto remote = TRY(client::Remote::create(config));

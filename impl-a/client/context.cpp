@@ -8,6 +8,7 @@ namespace objwire::client {
 namespace {
 
 constexpr Duration kControlBound{5000};
+constexpr std::size_t kUsualParallel = 4;
 constexpr std::uint64_t kMaxStaged = 32 * kMiB;
 constexpr std::uint64_t kLeastPinnedPiece = 256 * kKiB;
 
@@ -50,6 +51,7 @@ std::shared_ptr<Session> Job::session(const Credentials& credentials) {
 
 Result<Split> Job::split(std::uint64_t size, const Buffer* buffer, std::uint64_t least) {
   Split split{std::min(context.config.part_size, buffer ? kMaxWindow : kMaxStaged), context.config.parallel};
+  if (split.parallel == 0) split.parallel = buffer ? kUsualParallel : 1;
   const Credentials credentials = TRY(context.config.credentials());
   if (const auto current = session(credentials); current && current->welcome.limits.max_transfer_bytes >= least) {
     split.piece_size = std::min(split.piece_size, current->welcome.limits.max_transfer_bytes);

@@ -14,7 +14,9 @@ void Pipeline::start(Work work) {
   if (!stop_) stop_.emplace();
   auto own = std::make_unique<Job>(job_);
   own->report = {};
-  own->lane = started_++ % width_;
+  // A host's other cards may be on networks that the server cannot or must not use, so only a setting brings them in.
+  own->lane = job_.context.config.parallel == 0 ? 0 : next_lane();
+  ++started_;
   own->deadline.cancel = &*stop_;
   const auto task = std::make_shared<std::packaged_task<Result<Carried>()>>(
       [work = std::move(work), job = own.get()] { return work(*job); });

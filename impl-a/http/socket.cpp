@@ -7,6 +7,7 @@
 #include <list>
 #include <thread>
 
+#include "base/busy_wait.hpp"
 #include "http/asio.hpp"
 
 namespace objwire::http {
@@ -40,7 +41,9 @@ class Socket final : public Stream {
       const std::size_t count = socket_.read_some(asio::buffer(to.data(), to.size()), code);
       if (!code || code == asio::error::eof) return count;
       if (code != asio::error::would_block) return network_error("cannot receive", code);
+      if (busy_wait_.poll([this] { return readable(); })) continue;
       TRY(deadline.wait_for(fd_, POLLIN));
+      busy_wait_.woke();
     }
   }
 
@@ -65,6 +68,7 @@ class Socket final : public Stream {
  private:
   tcp::socket socket_;
   const int fd_;
+  BusyWait busy_wait_{"X_HTTP"};
 };
 
 Address address_of(const tcp::endpoint& endpoint) { return {endpoint.address().to_string(), endpoint.port()}; }

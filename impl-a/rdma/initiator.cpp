@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint32_t kDcDepth = 32;
 constexpr std::uint32_t kRcDepth = 128;
+constexpr std::uint64_t kBriefOperation = 64 * kKiB;
 // How soon the thread on the channel notices that another has closed the queue pair.
 constexpr Duration kCloseLatency{50};
 
@@ -136,6 +137,9 @@ bool Initiator::collect() {
 }
 
 void Initiator::sleep_on_channel(Lock& lock, Clock::time_point until) {
+  // Only a lone small operation ends soon enough for polling to pay, and then no other thread wants the lock.
+  const bool brief = in_flight_.size() == 1 && in_flight_.front().local.size() <= kBriefOperation;
+  if (brief && busy_wait_.poll([this] { return collect(); })) return;
   if (ibv_req_notify_cq(completions_.get(), 0) != 0) return close_locked("cannot arm a completion queue");
   if (collect()) return;
   sleeper_ = true;
@@ -146,6 +150,7 @@ void Initiator::sleep_on_channel(Lock& lock, Clock::time_point until) {
   if (ibv_get_cq_event(channel_.get(), &queue, &context) == 0) ibv_ack_cq_events(queue, 1);
   lock.lock();
   sleeper_ = false;
+  if (brief) busy_wait_.woke();
   changed_.notify_all();
 }
 

@@ -79,6 +79,8 @@ if(TARGET objwire)
   objwire_a_test(operating ${on_fabric} ${script} "${cli}/operating_test.py")
   objwire_a_test(transfers objwire exec -- "$<TARGET_FILE:objwire-a-tests>" --test-suite=nic)
   objwire_a_test(large-rdma ${script} "${cli}/large_test.py" counted "$<TARGET_FILE:objwire>")
+  objwire_a_test(parallel objwire test-client --adapter "exec $<TARGET_FILE:objwire-a> adapter --parallel 3"
+                 --filter *split* --filter multipart.* --filter crossing.*part* --filter checksum.*)
   objwire_a_test(guard objwire exec -- ${script} "${cli}/guard_test.py")
 endif()
 add_subdirectory(c)

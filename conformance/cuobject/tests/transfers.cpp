@@ -96,7 +96,9 @@ TEST_CASE("a token of the other address family gives EAFNOSUPPORT") {
   Rig rig(two_channels(), "fd00:6f77::2");
   CHECK(rig.get(rig.token) == -EAFNOSUPPORT);
   CHECK(rig.is_untouched());
-  CHECK(rig.get(rig.token.replace(49, 32, "fd006f77000000000000000000000001")) == buffer_size);
+  // A token of its own family is posted. It then fails at the target, which answers from its IPv4 GID, as on a card.
+  CHECK(rig.get(rig.token.replace(49, 32, "fd006f77000000000000000000000001")) == -EIO);
+  CHECK(rig.status == IBV_WC_RETRY_EXC_ERR);
 }
 
 TEST_CASE_FIXTURE(Rig, "a failed completion gives EIO and its status, and the channel then works again") {

@@ -21,7 +21,7 @@ const char* why_misrouted(const Topology& topology, unsigned device, const Reque
   if (!request.global) return nullptr;
   const bool is_own_gid = topology.is_roce() ? topology.device_with(subject.target_gid) == device
                                              : subject.target_gid == link_local_gid(device);
-  if (!is_own_gid) return "the GID does not belong to the target queue pair's device";
+  if (!is_own_gid) return "the GID is not that of the target queue pair's device";
   return topology.device_with(request.source_gid) ? nullptr : "no port has the source GID";
 }
 

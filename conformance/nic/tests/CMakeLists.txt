@@ -51,7 +51,8 @@ objwire_nic_test(stand-in "${CMAKE_CURRENT_SOURCE_DIR}/on-fabric" "${OBJWIRE_NIC
   $<TARGET_FILE:nic-gpu-tests>)
 objwire_nic_test(parity ${on_fabric} $<TARGET_FILE:verbs-parity>)
 objwire_nic_test(container ${on_fabric} "${programs}" container)
-objwire_nic_test(pyverbs ${on_fabric} "${programs}" pyverbs 68
+# Up to 12 more pass. They are the tests of UD, which choose flags at random, and skip if the NIC lacks one of them.
+objwire_nic_test(pyverbs ${on_fabric} "${programs}" pyverbs 58
   addr cq cq_events cqex device fork mlx5_dc mr pd qp qpex relaxed_ordering)
 foreach(name ibverbs mlx5 rdmacm)
   objwire_nic_test(exports.${name} "${programs}" exports $<TARGET_FILE:objwire_nic_${name}> "${OBJWIRE_SYSTEM_${name}}")

@@ -27,10 +27,10 @@ class Verdicts(unittest.TestCase):
                 others = {case["message"] for case in document["cases"] if case["verdict"] != "pass"}
                 self.assertEqual(others, reasons if words[0] == "test-server" else set(), done.stdout)
                 self.assertEqual(set(document["operations"].values()), {"rdma"})
-                # Every checker says that its rule held. REG-5 has no checker.
+                # Every checker says that its rule held.
                 others = {rule: state for rule, state in rule_states(document).items() if state != "held"}
                 if words[0] != "test-pair":
-                    self.assertEqual(others, {"REG-5": "no-evidence"} if words[0] == "test-client" else {})
+                    self.assertEqual(others, {})
                 self.assertNotIn("broken", others.values())
 
     def test_declining_everything_is_incomplete(self):

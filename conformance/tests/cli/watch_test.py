@@ -42,7 +42,8 @@ def peak_memory(pid):
 class Watch(unittest.TestCase):
     def setUp(self):
         self.env = self.enterContext(fabric())
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        # The client's memory is a file in it, and a card cannot pin a writable mapping of a file on a disk.
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/dev/shm")))
 
     def serve(self, *command):
         port = free_port()

@@ -42,9 +42,9 @@ struct ClientConfig {
 
   /// The most times that a request is tried if it meets transient failures. 1 turns retries off.
   unsigned max_attempts = 5;
-  /// How many ranges or parts of one call are in flight at once, from 1 to 64. They are spread over the devices. With
-  /// a Sink or a Source, the client holds that many pieces.
-  unsigned parallel = 1;
+  /// How many ranges or parts of one call are in flight at once, up to 64. They are spread over the devices. With a
+  /// Sink or a Source, the client holds that many pieces. 0 means 4 on one device for a Buffer, and otherwise 1.
+  unsigned parallel = 0;
   /// Puts the bucket's name in the host name, as in https://BUCKET.s3.example.com/KEY, and not in the path.
   bool virtual_host = false;
   /// Gets a line for each request, retry, change of route and fallback. No line holds a secret or a token.

@@ -186,7 +186,7 @@ typedef struct objwire_client_config {
   uint64_t part_size;    /* 256 MiB by default. */
   uint32_t timeout_ms;   /* How long the server may be silent; 30 seconds by default. */
   uint32_t max_attempts; /* 5 by default. */
-  uint32_t parallel;     /* The ranges or parts of one call that are in flight at once; 1 by default. */
+  uint32_t parallel;     /* Ranges or parts of a call at once, over all devices. By default 4 for a buffer, on one. */
   uint32_t max_calls;    /* 256 by default. */
   uint32_t flags;
   uint32_t reserved; /* 0. */

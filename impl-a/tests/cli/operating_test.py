@@ -1,5 +1,6 @@
 """What an operator relies on: a stop that drains, the allow-list, the metrics and the access log. It needs a fabric."""
 
+import contextlib
 import json
 import os
 import re
@@ -69,7 +70,8 @@ class Operating(unittest.TestCase):
         self.assertEqual(idle.socket.recv(1), b"")
 
         def refuses():
-            with self.assertRaises(ConnectionRefusedError), wire.Connection(self.url):
+            # A connection that meets the listener as it closes is reset, which does not yet show anything.
+            with self.assertRaises(ConnectionRefusedError), contextlib.suppress(ConnectionResetError), wire.Connection(self.url):
                 pass
 
         harness.once_ready(refuses)

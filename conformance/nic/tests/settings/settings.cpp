@@ -63,7 +63,7 @@ TEST_SUITE("infiniband") {
     }
     SUBCASE("an unused destination GID") {
       route([&](ibv_ah_attr& address) { address.is_global = 1, address.grh.dgid = far.gid(1); });
-      reason = "the GID does not belong to the target queue pair's device";
+      reason = "the GID is not that of the target queue pair's device";
     }
     SUBCASE("an unused source GID") {
       route([](ibv_ah_attr& address) { address.is_global = 1, address.grh.sgid_index = 1; });
