@@ -78,7 +78,7 @@ void add_serve(CLI::App& command, cli::ServeOptions& options) {
       ->transform(CLI::AsSizeValue(false));
   command
       .add_option("--loan-cache", server.loan_cache,
-                  "How much of the stored objects may stay registered between GETs [256MiB]")
+                  "How much of the stored objects may stay registered between GETs [1GiB]")
       ->transform(CLI::AsSizeValue(false));
   command
       .add_option_function<unsigned>(

@@ -3,8 +3,6 @@
 
 #include <sched.h>
 
-#include <cstdlib>
-
 #include "base/deadline.hpp"
 
 namespace objwire {
@@ -17,21 +15,17 @@ class BusyWait {
   template <typename Ready>
   bool poll(const Ready& ready) {
     started_ = Clock::now();
-    static const std::chrono::microseconds kLongest{std::getenv(name_) ? atoi(std::getenv(name_)) : 0};
-    longest_ = kLongest;
     while (was_short_ && Clock::now() < started_ + kLongest) {
       sched_yield();
       if (ready()) return true;
     }
     return false;
   }
-  void woke() { was_short_ = Clock::now() < started_ + longest_; }
-
-  explicit BusyWait(const char* n) : name_(n) {}
-  const char* name_;
+  void woke() { was_short_ = Clock::now() < started_ + kLongest; }
 
  private:
-  std::chrono::microseconds longest_{};
+  static constexpr std::chrono::microseconds kLongest{250};
+
   Clock::time_point started_;
   bool was_short_ = false;
 };

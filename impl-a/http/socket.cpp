@@ -68,7 +68,7 @@ class Socket final : public Stream {
  private:
   tcp::socket socket_;
   const int fd_;
-  BusyWait busy_wait_{"X_HTTP"};
+  BusyWait busy_wait_;
 };
 
 Address address_of(const tcp::endpoint& endpoint) { return {endpoint.address().to_string(), endpoint.port()}; }

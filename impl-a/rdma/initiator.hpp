@@ -71,7 +71,7 @@ class Initiator {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   bool sleeper_ = false;  ///< Whether a thread is watching the channel for all.
-  BusyWait busy_wait_{"X_CQ"};
+  BusyWait busy_wait_;
   Ticket succeeded_ = 0;
   std::deque<Operation> in_flight_;
   Clock::time_point progress_;

@@ -83,7 +83,8 @@ class OpenAdapter(unittest.TestCase):
         self.assertEqual((done.returncode, document["verdict"]), (0, "conformant"), done.stdout)
         self.assertEqual(set(document["operations"].values()), {"rdma"})
         self.assertEqual({case["requirements"][0] for case in cases(document, "warn")}, {"REG-3", "SUM-8"})
-        self.assertEqual({case["findings"][0]["library"] for case in cases(document, "warn")}, {"libcuobjclient"})
+        causes = {(case["requirements"][0], case["findings"][0].get("library")) for case in cases(document, "warn")}
+        self.assertEqual(causes, {("REG-3", "libcuobjclient"), ("SUM-8", None)})
 
     def test_the_library_does_not_hide_an_old_token_that_revives(self):
         adapter = shlex.join([str(OPEN_ADAPTER), "--no-remap"])

@@ -59,7 +59,7 @@ struct ServerConfig {
   /// Each open queue also takes 2 MiB, but queues together get at most half.
   std::uint64_t staging_memory = 256 << 20;
   /// How many bytes of the store's pages may stay lent and registered between GETs.
-  std::uint64_t loan_cache = 256 << 20;
+  std::uint64_t loan_cache = 1 << 30;
   /// The longest that a queue stays open, which is also how long its authorisation outlasts a withdrawn key.
   std::chrono::milliseconds queue_lifetime = std::chrono::hours(1);
   /// How long a client may idle or stall, and how long stop() lets requests run on.

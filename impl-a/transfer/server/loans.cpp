@@ -7,6 +7,7 @@ namespace {
 constexpr std::uint64_t kBytesPerRead = 16 * kKiB;
 constexpr std::uint64_t kLeastPrice = 256;
 constexpr std::size_t kMaxPaying = 4096;
+constexpr std::chrono::seconds kInUse{2};
 constexpr std::chrono::minutes kPauseAfterRefusal{1};
 constexpr std::chrono::hours kWarningInterval{1};
 
@@ -83,6 +84,10 @@ void Loans::keep(const Key& key, const Held& held) {
   Entries dropped;
   const std::lock_guard lock(mutex_);
   if (by_key_.contains(key)) return;
+  // Streams that go round more than the cache holds would each push out what another is about to need, and none would
+  // ever find its pages. So what is in use stays, and the rest is lent for one request at a time.
+  const bool full = size_ + held->range.length > capacity_;
+  if (full && !key.whole && !by_use_.empty() && Clock::now() < by_use_.front().used + kInUse) return;
   by_key_.emplace(key, by_use_.insert(by_use_.end(), {key, held, Clock::now()}));
   size_ += held->range.length;
   while (size_ > capacity_) drop(by_use_.begin(), dropped);
