@@ -65,8 +65,10 @@ add_library(objwire::cuda ALIAS objwire-cuda)
 objwire_layer(a-c c USES a-client a-cuda a-profile)
 add_library(objwire-shared SHARED $<TARGET_OBJECTS:a-c>)
 target_link_libraries(objwire-shared PUBLIC a-api PRIVATE a-client a-cuda a-profile)
-target_link_options(objwire-shared PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map"
-                    $<$<NOT:$<BOOL:${OBJWIRE_SANITIZE}>>:LINKER:--no-undefined>)
+target_link_options(objwire-shared PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map")
+if(NOT OBJWIRE_SANITIZE)
+  target_link_options(objwire-shared PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(objwire-shared PROPERTIES OUTPUT_NAME objwire SOVERSION 1 LINKER_LANGUAGE CXX
   LIBRARY_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/lib" LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/c/exports.map")
 add_library(objwire::c ALIAS objwire-shared)

@@ -7,6 +7,7 @@ namespace {
 constexpr std::uint64_t kBytesPerRead = 16 * kKiB;
 constexpr std::uint64_t kLeastPrice = 256;
 constexpr std::size_t kMaxPaying = 4096;
+constexpr std::uint64_t kKeptAtOnce = 256 * kMiB;
 constexpr std::chrono::seconds kInUse{2};
 constexpr std::chrono::minutes kPauseAfterRefusal{1};
 constexpr std::chrono::hours kWarningInterval{1};
@@ -46,8 +47,15 @@ Loans::Held Loans::lend(const rdma::DevicePtr& device, const Key& key, ObjectRea
     return nullptr;
   }
   Held held = std::make_shared<RegisteredLoan>(wanted, std::move(*loan), std::move(*region));
-  if (!key.identity.empty()) keep(key, held);
+  if (!key.identity.empty() && is_worth_keeping(key, reader.info().size)) keep(key, held);
   return held;
+}
+
+// Pages that are read only once should not stay pinned in bulk. So beyond a small allowance, a range is kept only when
+// it is asked for a second time.
+bool Loans::is_worth_keeping(const Key& key, std::uint64_t object_size) {
+  if (const std::lock_guard lock(mutex_); key.whole || size_ + object_size <= kKeptAtOnce) return true;
+  return pay(key, 1, 2);
 }
 
 void Loans::note_refusal(const Error& error) {

@@ -57,6 +57,7 @@ class Loans {
 
   Held find(const Key& key);
   Held lend(const rdma::DevicePtr& device, const Key& key, ObjectReader& reader, Range wanted);
+  bool is_worth_keeping(const Key& key, std::uint64_t object_size);
   void note_refusal(const Error& error);
   /// Counts reads, and says whether they have reached `price`.
   bool pay(const Key& key, std::uint64_t reads, std::uint64_t price);
