@@ -17,7 +17,10 @@ BIN = Path(os.environ["OBJWIRE_BIN"])
 PAIRS = list(itertools.product("ab", repeat=2))
 PATIENCE = 60
 SIZE = 100 << 20
-SECOND_CARD = {"roce": r"completed a WRITE .*127\.0\.0\.2\): success", "infiniband": r"completed a WRITE .*LID 18\): success"}
+SECOND_CARD = {
+    "roce": r"completed a WRITE .*127\.0\.0\.2\): success",
+    "infiniband": r"completed a WRITE .*LID 18\): success",
+}
 URL = "s3://bucket/k"
 SETTINGS = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")} | {
     "AWS_ACCESS_KEY_ID": "tester",
@@ -65,14 +68,20 @@ class Lab(contextlib.ExitStack):
 
     def open(self):
         records = ["--log", self.work / "log", "--counters", self.work / "counters"]
-        holder = self.start(BIN / "objwire", "exec", "--devices", "3", *self.fabric, *records, "--", *HOLD, env=SETTINGS, ending="input")
+        holder = self.start(
+            BIN / "objwire", "exec", "--devices", "3", *self.fabric, *records, "--", *HOLD, env=SETTINGS, ending="input"
+        )
         self.env = json.loads(line_from(holder))
         store = ["--root", self.work / "store", "--no-sync"] if self.server == "a" else []
         serve = ["serve", "--listen", "127.0.0.1:0", "--rdma-device", "mlx5_2", *store]
-        server = self.start(BIN / f"objwire-{self.server}", *serve, env=self.env, ending="signal", stderr=subprocess.STDOUT)
+        server = self.start(
+            BIN / f"objwire-{self.server}", *serve, env=self.env, ending="signal", stderr=subprocess.STDOUT
+        )
         self.url = re.search(r"http://\S+", line_from(server))[0]
         signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", "tester:a-secret-for-tests"]
-        self.run("curl", "-fsS", *signing, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-X", "PUT", f"{self.url}/bucket")
+        self.run(
+            "curl", "-fsS", *signing, "-H", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-X", "PUT", f"{self.url}/bucket"
+        )
         return self
 
     def run(self, *command):
@@ -102,7 +111,9 @@ class Lab(contextlib.ExitStack):
 
     def failed_transfers(self):
         """The first operation of a transfer fails for a reason of its own, and the others are flushed."""
-        return len(re.findall(r" completed a (?:WRITE|READ) .*: transport retries exceeded", (self.work / "log").read_text()))
+        return len(
+            re.findall(r" completed a (?:WRITE|READ) .*: transport retries exceeded", (self.work / "log").read_text())
+        )
 
 
 class Cards(unittest.TestCase):

@@ -40,7 +40,9 @@ class Mutants(unittest.TestCase):
             self.assertEqual(dict(zip(examples, found, strict=True)), dict.fromkeys(examples, "broken"))
 
     def test_the_mutants_of_infiniband_are_killed_there(self):
-        done, document = report("mutants", "--link", "infiniband", *[word for name in INFINIBAND for word in ["--filter", name]])
+        done, document = report(
+            "mutants", "--link", "infiniband", *[word for name in INFINIBAND for word in ["--filter", name]]
+        )
         self.assertEqual({row["mutant"] for row in document["matrix"] if row["killed"]}, set(INFINIBAND), done.stdout)
 
     def test_the_gravest_are_killed_twenty_times_in_twenty(self):

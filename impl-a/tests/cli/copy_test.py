@@ -35,14 +35,21 @@ class Copying(unittest.TestCase):
 
 class Verifying(Copying):
     def spoil(self):
-        (path,) = (path for path in (self.work / "store/buckets").rglob("*") if path.is_file() and path.stat().st_size > 900)
+        (path,) = (
+            path for path in (self.work / "store/buckets").rglob("*") if path.is_file() and path.stat().st_size > 900
+        )
         with open(path, "r+b") as file:
             file.seek(500)
             file.write(bytes(byte ^ 1 for byte in DATA[500:503]))
 
     def test_damage_is_an_error_however_the_object_was_stored_or_is_read(self):
-        for size, how in [(1000, []), (len(DATA), []), (len(DATA), PARTS), (len(DATA), [*PARTS, "--checksum", "sha256"]),
-                          (len(DATA), [*PARTS, "--checksum", "crc64nvme"])]:
+        for size, how in [
+            (1000, []),
+            (len(DATA), []),
+            (len(DATA), PARTS),
+            (len(DATA), [*PARTS, "--checksum", "sha256"]),
+            (len(DATA), [*PARTS, "--checksum", "crc64nvme"]),
+        ]:
             with self.subTest(size=size, how=how):
                 self.source.write_bytes(DATA[:size])
                 objwire_a("put", self.source, URL, *self.to, *how)
@@ -62,7 +69,11 @@ class Verifying(Copying):
                 stored = s3.must("PUT", f"/bucket/k?partNumber={number}&uploadId={upload}", part).headers
                 listing += f"<Part><PartNumber>{number}</PartNumber><ETag>{stored['etag']}</ETag>"
                 listing += f"<ChecksumCRC32>{stored['x-amz-checksum-crc32']}</ChecksumCRC32></Part>"
-            s3.must("POST", f"/bucket/k?uploadId={upload}", f"<CompleteMultipartUpload>{listing}</CompleteMultipartUpload>".encode())
+            s3.must(
+                "POST",
+                f"/bucket/k?uploadId={upload}",
+                f"<CompleteMultipartUpload>{listing}</CompleteMultipartUpload>".encode(),
+            )
         self.assertNotIn("not verified", objwire_a("get", URL, self.output, *self.to))
         self.spoil()
         self.assertIn("damaged", objwire_a("get", URL, self.output, *self.to, status=1))
@@ -163,25 +174,43 @@ class Patience(Copying):
     def test_the_number_of_attempts_is_a_setting(self):
         seen = []
         to = self.through(lambda method, *_: seen.append(method) or error(500, "InternalError"))
-        for arguments, variables, count in [([], {}, 5), (["--max-attempts", "1"], {}, 1), ([], {"AWS_MAX_ATTEMPTS": "2"}, 2)]:
+        for arguments, variables, count in [
+            ([], {}, 5),
+            (["--max-attempts", "1"], {}, 1),
+            ([], {"AWS_MAX_ATTEMPTS": "2"}, 2),
+        ]:
             seen.clear()
             objwire_a("get", URL, "-", *to, "--no-rdma", *arguments, env=harness.ENVIRONMENT | variables, status=1)
             self.assertEqual(len(seen), count)
-        self.assertIn("AWS_MAX_ATTEMPTS", objwire_a("get", URL, "-", *to, env=harness.ENVIRONMENT | {"AWS_MAX_ATTEMPTS": "x"}, status=2))
+        self.assertIn(
+            "AWS_MAX_ATTEMPTS",
+            objwire_a("get", URL, "-", *to, env=harness.ENVIRONMENT | {"AWS_MAX_ATTEMPTS": "x"}, status=2),
+        )
 
 
 class Settings(Copying):
     def put(self, text, *arguments, status=0, **variables):
         (self.work / "keys").write_bytes(text)
         env = {name: value for name, value in harness.ENVIRONMENT.items() if "KEY" not in name}
-        env |= {"AWS_SHARED_CREDENTIALS_FILE": str(self.work / "keys"), "AWS_ENDPOINT_URL": self.server.url, **variables}
+        env |= {
+            "AWS_SHARED_CREDENTIALS_FILE": str(self.work / "keys"),
+            "AWS_ENDPOINT_URL": self.server.url,
+            **variables,
+        }
         return objwire_a("put", "-", URL, *arguments, env=env, input=b"x", status=status)
 
     def test_a_credentials_file_as_people_save_it(self):
         keys = f"aws_access_key_id = {harness.ACCESS_KEY}\naws_secret_access_key = {harness.SECRET_KEY}\n"
         clean = "[default]\n" + keys
-        for text in [clean, "\ufeff" + clean, clean.replace("\n", "\r\n"), clean.replace(" =", ":"), clean.rstrip(),
-                     clean.replace("aws_", "  AWS_"), f"# note\n[other]\naws_session_token = {'t' * 3000}\n{clean}"]:
+        for text in [
+            clean,
+            "\ufeff" + clean,
+            clean.replace("\n", "\r\n"),
+            clean.replace(" =", ":"),
+            clean.rstrip(),
+            clean.replace("aws_", "  AWS_"),
+            f"# note\n[other]\naws_session_token = {'t' * 3000}\n{clean}",
+        ]:
             self.put(text.encode())
         self.assertIn("UTF-16", self.put(clean.encode("utf-16"), status=2))
         self.assertIn("line 2", self.put(("[default]\nnonsense\n" + keys).encode(), status=2))
@@ -204,7 +233,9 @@ class Folders(Copying):
             (self.work / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
             (self.work / "tree" / name).write_bytes(data)
         objwire_a("put", self.source, "s3://bucket/p-beside", *self.to)
-        self.assertIn("put 1006 files", objwire_a("put", "--recursive", f"{self.work}/tree/", "s3://bucket/p", *self.to))
+        self.assertIn(
+            "put 1006 files", objwire_a("put", "--recursive", f"{self.work}/tree/", "s3://bucket/p", *self.to)
+        )
         said = objwire_a("get", "--recursive", "s3://bucket/p", self.output, *self.to, "--parallel", "8")
         self.assertIn(f"got 1006 files: {sum(map(len, files.values()))} bytes", said)
         self.assertTrue(self.tree(self.output) == files)

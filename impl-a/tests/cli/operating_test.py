@@ -71,7 +71,11 @@ class Operating(unittest.TestCase):
 
         def refuses():
             # A connection that meets the listener as it closes is reset, which does not yet show anything.
-            with self.assertRaises(ConnectionRefusedError), contextlib.suppress(ConnectionResetError), wire.Connection(self.url):
+            with (
+                self.assertRaises(ConnectionRefusedError),
+                contextlib.suppress(ConnectionResetError),
+                wire.Connection(self.url),
+            ):
                 pass
 
         harness.once_ready(refuses)
