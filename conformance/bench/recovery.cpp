@@ -9,7 +9,7 @@
 namespace objwire::bench {
 namespace {
 
-constexpr std::uint64_t size = 1 << 20;
+constexpr std::uint64_t recovery_size = 1 << 20;
 
 class DeadLink {
  public:
@@ -43,7 +43,7 @@ Sample timed_get(Site& site, Client& client, const std::string& key) {
   const auto start = io::Clock::now();
   client.perform(0, {Operation::get, key, client.memory()});
   const double seconds = seconds_since(start);
-  verify("a GET", client.memory(), site.payload(0, size));
+  verify("a GET", client.memory(), site.payload(0, recovery_size));
   return {seconds, device_used(site, client, cursor)};
 }
 
@@ -54,11 +54,11 @@ Recovery measure_recovery(Site& site) {
   attempt(row, [&] {
     if (!site.emulator) throw NotMeasured(Outcome::skipped, "only the emulated NIC can be told to lose a link");
     const std::string key = site.new_key();
-    Line(site).store(key, site.payload(0, size));
+    Line(site).store(key, site.payload(0, recovery_size));
     std::vector<double> samples;
     row.path = Path::rdma;
     while (samples.size() < least_samples) {
-      const auto client = make_client(site, {Path::rdma, 1, size, true});
+      const auto client = make_client(site, {Path::rdma, 1, recovery_size, true});
       row.fabric = fabric_with(site, client->transport());
       const auto device = timed_get(site, *client, key).device;
       if (!device) throw NotMeasured(Outcome::declined, "a GET did not go by RDMA while every link was up");

@@ -12,7 +12,6 @@
 namespace objwire::run {
 
 using vector::WindowSpec;
-using Flaw = WindowSpec::Flaw;
 
 struct SessionChannel::Session {
   control::WelcomeT welcome;
@@ -33,7 +32,7 @@ struct SessionChannel::Connection {
     if (sent == nullptr || connected == nullptr || wire::disagreement(*sent, *connected)) return;
     queue_pair->connect({wire::from_message(*connected->queue_pair), sent->psn, connected->mtu, connected->read_depth});
     number = connected->connection;
-    if (spec.flaw == Flaw::dead_target) queue_pair.reset();
+    if (spec.flaw == WindowSpec::Flaw::dead_target) queue_pair.reset();
   }
 };
 
@@ -167,7 +166,7 @@ SessionChannel::Connection& SessionChannel::connection_for(const TokenOptions& o
     return *named_connections_[label];
   }
   Session* session = &session_for(options);
-  const bool shared = !options.dedicated_connection && options.window.flaw == Flaw::none;
+  const bool shared = !options.dedicated_connection && options.window.flaw == WindowSpec::Flaw::none;
   for (Connection& known : connections_) {
     if (shared && known.shared && known.session == session && same_way(known.spec, options.window)) return known;
   }

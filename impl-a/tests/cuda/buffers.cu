@@ -153,7 +153,8 @@ TEST_CASE("memory that the program has mapped, in two pieces") {
   CHECK((flags & CU_CTX_SYNC_MEMOPS) != 0);
   // The rest of the reservation has no memory behind it.
   CHECK(cuda_memory()->prepare(reinterpret_cast<char*>(start), 2 * kPiece));
-  CHECK(failure(cuda_memory()->prepare(reinterpret_cast<char*>(start), 2 * kPiece + 1)).kind == ErrorKind::invalid_argument);
+  CHECK(failure(cuda_memory()->prepare(reinterpret_cast<char*>(start), 2 * kPiece + 1)).kind ==
+        ErrorKind::invalid_argument);
   DRIVER(cuMemUnmap, start, 2 * kPiece);
   DRIVER(cuMemAddressFree, start, 4 * kPiece);
 }
