@@ -41,6 +41,10 @@ class Commands(unittest.TestCase):
         self.shows(["explain", "transfer.gett"], 2, 'did you mean "transfer.get"')
         self.assertNotIn("transfer.", self.shows(["list", "range.*"], 0, "range.suffix"))
 
+    def test_exec_says_when_a_program_passes_the_devices_over(self):
+        self.assertIn("opened none", objwire("exec", "--", "ibv_devices").stderr)
+        self.assertEqual(objwire("exec", "--", "ibv_devinfo").stderr, "")
+
     def test_exec_passes_the_status_on_and_an_objwire_inside_joins(self):
         self.shows(["exec", "--", "sh", "-c", "exit 7"], 7)
         with tempfile.TemporaryDirectory() as folder:

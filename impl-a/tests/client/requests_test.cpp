@@ -1,5 +1,7 @@
 // HEAD, listing and deleting; checksums; streams; and calls in parallel.
-#include <set>
+#include <sys/resource.h>
+
+#include <thread>
 
 #include "base/digest.hpp"
 #include "base/message.hpp"
@@ -148,6 +150,23 @@ TEST_CASE("ranges and parts run at once, on both devices, and are delivered in o
   CHECK(pair.client(kText, {.part_size = kPart}).get({kObject}, buffer_of(copy)));
   const auto spread = pair.client(kText, {.part_size = kPart, .parallel = 2}).get({kObject}, buffer_of(copy));
   CHECK(failure(spread).cause() == ErrorCause::access_denied);
+}
+
+TEST_CASE("a standing registration that is used in one direction pins its pages once") {
+  rlimit before{};
+  REQUIRE(getrlimit(RLIMIT_MEMLOCK, &before) == 0);
+  const rlimit limit{8 * kMiB, before.rlim_max};
+  REQUIRE(setrlimit(RLIMIT_MEMLOCK, &limit) == 0);
+  setenv("OBJWIRE_NIC_MEMLOCK", "1", 1);
+  {
+    Pair pair;
+    Client client = pair.client(kDc);
+    std::string bytes = pattern(kPart, 4);
+    CHECK(client.register_buffer(buffer_of(bytes)));
+    CHECK(must(client.put({kObject}, buffer_of(bytes))).rdma_bytes == kPart);
+  }
+  unsetenv("OBJWIRE_NIC_MEMLOCK");
+  CHECK(setrlimit(RLIMIT_MEMLOCK, &before) == 0);
 }
 
 TEST_CASE("the log hook hears of requests and fallbacks, and of no secret") {
