@@ -17,7 +17,7 @@ ReservedPort::ReservedPort() {
     number_ = std::uniform_int_distribution<std::uint16_t>(20'000, 32'767)(random);
     // The name of an abstract socket belongs to one process at a time, and ends with it.
     sockaddr_un name{.sun_family = AF_UNIX};
-    fmt::format_to(&name.sun_path[1], "objwire-port-{}", number_);
+    fmt::format("objwire-port-{}", number_).copy(&name.sun_path[1], sizeof name.sun_path - 1);
     claim_ = Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
     if (bind(claim_.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) continue;
     try {
