@@ -37,7 +37,7 @@ class CachesRegistrations : public Client {
 bool is_known_address(const wire::QueuePairAddress& address) { return address.gid[13] < 0x80; }
 
 constexpr Mutant paths_table[] = {
-    {"has-no-queue-pair-timeout", "ERR-1", "errors.packets-lost",
+    {"has-no-queue-pair-timeout", "ERR-1", "errors.dead-target",
      "Sets its queue pairs' timeout to 0, and waits for a completion without limit.",
      [](ServerPolicy& p) {
        p.ack_timeout = 0;
