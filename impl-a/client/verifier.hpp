@@ -1,6 +1,7 @@
 // Comparing a whole object with the checksum that the server has stored for it (SUM-8).
 #pragma once
 
+#include "base/digest.hpp"
 #include "client/context.hpp"
 
 namespace objwire::client {
