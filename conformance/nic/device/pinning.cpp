@@ -9,11 +9,12 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <sstream>
+#include <string>
 #include <string_view>
 
 #include "link/system.hpp"
@@ -72,9 +73,12 @@ std::optional<std::vector<Mapping>> mappings_in(std::uintptr_t address, std::uin
   found.clear();
   const bool listed = read_lines("/proc/self/maps", [&](const char* line) {
     Mapping next;
-    char rights[5]{};
-    std::sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*x %x:%x %" SCNu64, &next.start, &next.end, rights,
-                &next.device_major, &next.device_minor, &next.inode);
+    std::string rights;
+    char separator = 0;
+    std::istringstream fields(line);
+    fields >> std::hex >> next.start >> separator >> next.end >> rights >> next.offset >> next.device_major >>
+        separator >> next.device_minor >> std::dec >> next.inode;
+    if (!fields || rights.size() != 4) return true;
     next.flags = (rights[0] == 'r' ? readable_flag : 0) | (rights[1] == 'w' ? writable_flag : 0) |
                  (rights[3] == 's' ? shared_flag : 0);
     if (next.end > address && next.start < end) found.push_back(next);
@@ -90,9 +94,10 @@ bool writes_back(const Mapping& mapping) {
   if (mapping.device() == last_in_memory) return false;
   bool found = false;
   read_lines("/proc/self/mountinfo", [&](const char* line) {
-    unsigned minor = 0;
+    std::string mount, parent, device;
+    std::istringstream(line) >> mount >> parent >> device;
     const char* type = std::strstr(line, " - ");
-    if (std::sscanf(line, "%*u %*u 0:%u", &minor) != 1 || minor != mapping.device_minor || type == nullptr) return true;
+    if (device != "0:" + std::to_string(mapping.device_minor) || type == nullptr) return true;
     constexpr std::string_view in_memory[] = {" - tmpfs ", " - devtmpfs ", " - hugetlbfs ", " - ramfs ", " - rootfs "};
     found = std::ranges::none_of(in_memory, [&](auto name) { return std::string_view(type).starts_with(name); });
     return false;

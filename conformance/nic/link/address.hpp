@@ -26,10 +26,10 @@ struct Topology {
   Device device_at(unsigned device) const;
   std::uint16_t lid_of(unsigned device) const { return is_roce() ? 0 : static_cast<std::uint16_t>(0x11 + device); }
 
-  unsigned gid_table_length() const { return is_roce() ? 16 : 8; }
+  std::uint8_t gid_table_length() const { return is_roce() ? 16 : 8; }
   /// RoCE has link-local, IPv4 and IPv6 GIDs, each as v1 and then v2. InfiniBand's unused entries are valid, and hold
   /// only the subnet prefix (Linux, hw/mlx5/mad.c, mlx5_query_mad_ifc_gids).
-  unsigned valid_gids() const { return is_roce() ? 6 : gid_table_length(); }
+  std::uint8_t valid_gids() const { return is_roce() ? 6 : gid_table_length(); }
   Gid gid_at(unsigned device, unsigned index) const;
   bool is_roce_v2(unsigned gid_index) const { return is_roce() && gid_index % 2 == 1; }
   /// InfiniBand ports are in a second partition, besides the default one.

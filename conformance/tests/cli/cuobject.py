@@ -38,7 +38,8 @@ def results(document):
 
 class Library(unittest.TestCase):
     def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        # A file on a disk cannot be registered for writing, so the adapter's memory has to be in /dev/shm.
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/dev/shm")))
         os.chdir(self.folder)  # The library writes its log here.
         self.addCleanup(os.chdir, ROOT)
 

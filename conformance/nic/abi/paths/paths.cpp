@@ -70,7 +70,7 @@ Word call(Function real, Word (&words)[5], std::size_t place, bool opens) {
   return real(words[0], words[1], words[2], words[3], words[4]);
 }
 
-Function next(Function& known, const char* name) {
+Function next(Function& known, const char* name) noexcept {
   Function found = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (found != nullptr) return found;
   found = reinterpret_cast<Function>(::dlsym(RTLD_NEXT, name));
@@ -90,12 +90,14 @@ constexpr long no_follow = 0x100;      // AT_SYMLINK_NOFOLLOW
 
 }  // namespace
 
-// `place` is the position of the path among the function's arguments.
+// `place` is the position of the path among the function's arguments. Each real function is looked up as this library
+// loads, unless another library's initialiser calls it sooner. A later dlsym would clear the program's dlerror, and
+// would crash ThreadSanitizer while it writes a report.
 #define REPLACE(name, place, opens)                              \
+  static Function name##_next = next(name##_next, #name);        \
   extern "C" Word name(Word a, Word b, Word c, Word d, Word e) { \
-    static Function real = nullptr;                              \
     Word words[] = {a, b, c, d, e};                              \
-    return call(next(real, #name), words, place, opens);         \
+    return call(next(name##_next, #name), words, place, opens);  \
   }
 #define REPLACE_BOTH(name, place, opens) REPLACE(name, place, opens) REPLACE(name##64, place, opens)
 
