@@ -87,7 +87,7 @@ std::uint64_t ServerQueue::read_tail() {
   return value_at<std::uint64_t>(read_ring(RingLayout::tail, RingLayout::word), 0);
 }
 
-// A client that keeps QUE-14 stays within one ring of the entries that have their completions.
+// A client that keeps QUE-14 stays within one ring of the entries that have their results.
 bool ServerQueue::is_valid_tail(std::uint64_t tail) const {
   return tail >= last_tail_ && tail - served_ <= layout_.slots;
 }

@@ -17,7 +17,7 @@ struct ReadStep final : ReadingStep {
     declare_undelivered(fields);
     fields
         .choice("serve", serve, {"rightly", "stall", "stale", "garble", "end"},
-                "The suite's server stalls, first writes stale completions, garbles the statuses, or ends the queue.")
+                "The suite's server stalls, first writes stale results, garbles the statuses, or ends the queue.")
         .only(Roles::client);
     fields
         .choice("after", ring.after, {"nothing", "pause", "rest", "expiry"},
@@ -27,7 +27,7 @@ struct ReadStep final : ReadingStep {
     fields.add("publish", ring.publish, "With `false`, the entries are left for the next `read` to publish.")
         .only(Roles::server);
     fields.add("tail_off_by", ring.tail_off_by, "Is added to the tail that publishes the entries.").only(Roles::server);
-    fields.add("brief", ring.brief, "No completion is due, so it waits only for a quiet period.").only(Roles::server);
+    fields.add("brief", ring.brief, "No result is due, so it waits only for a quiet period.").only(Roles::server);
   }
 
   void add_needs(Needs& needs, DryRun& so_far) const override {
@@ -106,7 +106,7 @@ struct ReadStep final : ReadingStep {
 }  // namespace
 
 Verb read_verb() {
-  return make_verb<ReadStep>("read", Roles::all, "Reads through a queue, and waits for the completions.");
+  return make_verb<ReadStep>("read", Roles::all, "Reads through a queue, and waits for the results.");
 }
 
 }  // namespace objwire::run
