@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace objwire::nic {
 
@@ -17,12 +18,14 @@ void EventQueue::push(const ibv_async_event& event, const void* object) {
   const std::lock_guard lock(mutex_);
   events_.emplace_back(event, object);
   delivered_.try_emplace(object);
+  readable_ = true;
   ::send(writer_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);  // If it is full, it is readable already.
 }
 
 void EventQueue::drain_if_empty() {
+  if (!events_.empty() || !std::exchange(readable_, false)) return;
   char bytes[512];
-  while (events_.empty() && ::recv(reader_.get(), bytes, sizeof bytes, MSG_DONTWAIT) == sizeof bytes) continue;
+  while (::recv(reader_.get(), bytes, sizeof bytes, MSG_DONTWAIT) == sizeof bytes) continue;
 }
 
 [[gnu::noinline]] bool EventQueue::try_pop(ibv_async_event& event) noexcept {

@@ -33,6 +33,7 @@ class EventQueue {
   Fd reader_;
   Fd writer_;
   std::mutex mutex_;
+  bool readable_ = false;  // Asking an empty queue for an event costs one system call, as it does on a card.
   std::condition_variable acknowledged_;
   std::deque<std::pair<ibv_async_event, const void*>> events_;
   std::map<const void*, unsigned> delivered_;
