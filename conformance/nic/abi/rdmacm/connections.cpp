@@ -17,6 +17,11 @@ constexpr int rejected_by_program = 28;
 constexpr int no_datagram_service = 1;
 constexpr int datagram_rejected = 2;
 
+// Between two hosts, a request travels for long enough that a server which is about to listen gets there first.
+// perftest relies on that, and crashes otherwise. Here the two ends can share one core, so a request waits this long.
+constexpr std::chrono::seconds wait_for_listener(1);
+constexpr int ms_between_tries = 2;
+
 /// The room for private data in each message. The receiver always gets all of it, padded with zeros.
 std::uint8_t room_in(Kind kind, bool is_datagram) {
   if (kind == Kind::request) return is_datagram ? 180 : 56;
@@ -171,7 +176,9 @@ int rdma_listen(rdma_cm_id* handle, int /*backlog*/) {
 }
 
 int rdma_connect(rdma_cm_id* handle, rdma_conn_param* parameters) {
-  const int status = locked([&](Manager& manager) {
+  const auto deadline = Clock::now() + wait_for_listener;
+  bool tries_again = false;
+  const auto send_request = [&](Manager& manager) {
     Identifier& id = identifier(handle);
     require(id.state == State::route_resolved, "the route has not been resolved");
     id.own.psn = fresh_psn();
@@ -189,12 +196,20 @@ int rdma_connect(rdma_cm_id* handle, rdma_conn_param* parameters) {
     if (id.socket) {
       send(id, request);
       id.state = State::connecting;
+    } else if (Clock::now() < deadline) {
+      id.state = State::route_resolved;
+      tries_again = true;
     } else if (id.is_datagram()) {
       id.report(RDMA_CM_EVENT_UNREACHABLE, no_datagram_service);
     } else {
       id.report(RDMA_CM_EVENT_REJECTED, no_listener);
     }
-  });
+  };
+  int status = locked(send_request);
+  while (std::exchange(tries_again, false)) {
+    ::poll(nullptr, 0, ms_between_tries);
+    status = locked(send_request);
+  }
   return complete(handle, status);
 }
 

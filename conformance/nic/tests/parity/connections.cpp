@@ -149,6 +149,18 @@ TEST_CASE_FIXTURE(Stream, "a port with no listener rejects") {
   CHECK(active.expect(RDMA_CM_EVENT_REJECTED)->status == 8);
 }
 
+TEST_CASE_FIXTURE(Stream, "difference: a request waits for a listener that is late") {
+  const bool is_emulated = Host(0).is_emulated();
+  listener = passive.new_id();
+  REQUIRE(rdma_bind_addr(listener.get(), generic(address)) == 0);
+  auto connected = std::async(std::launch::async, [&] { return rdma_connect(client.get(), nullptr); });
+  if (!is_emulated) active.expect(RDMA_CM_EVENT_REJECTED);
+  CHECK((connected.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) == is_emulated);
+  REQUIRE(rdma_listen(listener.get(), 4) == 0);
+  CHECK(connected.get() == 0);
+  if (is_emulated) take_request();
+}
+
 TEST_CASE_FIXTURE(Stream, "both ends learn of a disconnection, and their receives are flushed") {
   connect();
   char byte = 0;
