@@ -73,6 +73,14 @@ constexpr Mutant paths_table[] = {
          if (x.message.body.AsConnect() != nullptr) turn->release();
        };
      }},
+    {"hides-unreachable-client", "RC-11", "control.connect-beside-unreachable",
+     "Answers `other` when it cannot resolve a client's address.",
+     [](ServerPolicy& p) {
+       p.on_response = [](Exchange& x, Response& r) {
+         if (x.message.body.AsConnect() != nullptr && r.status == 400)
+           r = wire::control_error(control::ErrorCode::other);
+       };
+     }},
     {"sends-wrong-lid", "REG-1", "multipath.lid", "Writes its port's LID into its token in the wrong byte order.",
      nullptr,
      [](ClientPolicy& p) {

@@ -244,6 +244,15 @@ constexpr Mutant server_extensions_table[] = {
          if (auto* disconnect = x.message.body.AsDisconnect()) disconnect->connection = 0;
        };
      }},
+    {"rejects-stray-disconnect", "RC-12", "control.rc-disconnect-twice",
+     "Answers an error to a Disconnect for a connection that it never made.",
+     [](ServerPolicy& p) {
+       p.on_response = [](Exchange& x, Response& r) {
+         const auto* disconnect = x.message.body.AsDisconnect();
+         if (disconnect != nullptr && disconnect->connection == UINT32_MAX)
+           r = wire::control_error(control::ErrorCode::other);
+       };
+     }},
     {"fences-nothing", "FEN-1", "control.fence-before-request", "Answers `clean`, and does not block the tokens.",
      [](ServerPolicy& p) {
        p.on_request = [](Exchange& x) {

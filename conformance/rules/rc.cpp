@@ -180,4 +180,23 @@ static Ruling check_rc_10(const Model&, const Control& control) {
 }
 const Checker RC_10({.needs = nic_faults}, check_rc_10);
 
+static Ruling check_rc_11(const Model& model, const Control& control) {
+  const bool is_earlier_row = due_refusal(model, control) || control.error() == ErrorCode::unknown_session;
+  if (!control.view.x.look_up_failed || !was_considered(control) || is_earlier_row) return no_occasion();
+  // A server can answer first, and look the address up afterwards.
+  if (control.answer.body.AsConnected() != nullptr) return no_occasion();
+  return is_refused_with(control, ErrorCode::unreachable)
+             ? held()
+             : wrong_answer(control, "names an address that the server could not resolve");
+}
+const Checker RC_11({.needs = nic_faults, .yields_to = {&RC_1}}, check_rc_11);
+
+static Ruling check_rc_12(const Model& model, const Control& control) {
+  if (control.request.body.AsDisconnect() == nullptr || !was_considered(control) || due_refusal(model, control) ||
+      control.error() == ErrorCode::unknown_session)
+    return no_occasion();
+  return control.answer.body.AsDisconnected() != nullptr ? held() : wrong_answer(control, "is valid");
+}
+const Checker RC_12({.needs = http, .yields_to = {&CTL_3, &HEL_6}}, check_rc_12);
+
 }  // namespace objwire::judge

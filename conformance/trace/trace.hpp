@@ -49,6 +49,7 @@ struct Exchange {
   bool disturbed = false;  // The runner injected a fault into it, or into its transfer.
   /// Of a Connect that was sent while the server was looking up another's address: whether the answer waited for that.
   std::optional<bool> waited_for_look_up;
+  bool look_up_failed = false;  // Of a Connect: the server looked up its address, and nothing answered.
   std::optional<Window> window;
   std::optional<Segment> decoy;  // Other memory, which an unsigned header of another dialect names.
 

@@ -32,7 +32,7 @@ OBJWIRE_SAVE_ALL(Ring, place, slots, own, entries, answered_ms, bad_tail, end, e
 OBJWIRE_SAVE_ALL(Window, segments, target, usable, other_family, other_device, unreachable, before, at_answer, refill,
                  at_end, guard_damage)
 OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, body_aborted, sent, answered, disturbed,
-                 waited_for_look_up, window, decoy, twin, audit, ring, look_ups)
+                 waited_for_look_up, look_up_failed, window, decoy, twin, audit, ring, look_ups)
 OBJWIRE_SAVE_ALL(Access, write, remote, source, target, posted, landed, completed, moved, status, refusal,
                  from_exposed_memory, digest)
 OBJWIRE_SAVE_ALL(Registration, region, access, registered, revoked, of_callers_memory)

@@ -68,6 +68,7 @@ struct ControlStep final : RequestStep {
   std::set<std::string> send_beside_look_up(ServerCase& runner) const {
     Lab& lab = runner.lab();
     TokenOptions nowhere = options;
+    const std::string nowhere_label = "unreachable";
     nowhere.window.flaw = vector::WindowSpec::Flaw::unreachable;
     nowhere.address_seed = static_cast<std::uint32_t>(peers::random_number());
     const io::Device& device = *lab.devices.at(options.window.device);
@@ -75,7 +76,7 @@ struct ControlStep final : RequestStep {
     const nic::TrapId trap = lab.nic->fabric().arm(
         {.action = nic::Trap::Action::hold_look_up, .gid = as_named(own, nowhere.window, nowhere.address_seed).gid});
 
-    auto unreachable = std::async(std::launch::async, [&] { return send_message(runner, "unreachable", nowhere); });
+    auto unreachable = std::async(std::launch::async, [&] { return send_message(runner, nowhere_label, nowhere); });
     const auto is_answered = [](const auto& sent, io::Milliseconds limit) {
       return sent.wait_for(limit) == std::future_status::ready;
     };
@@ -91,6 +92,7 @@ struct ControlStep final : RequestStep {
     runner.recorder().with([&](trace::Trace& trace) {
       for (trace::Exchange& exchange : trace.served) {
         if (exchange.step == label) exchange.waited_for_look_up = waited;
+        if (exchange.step == nowhere_label) exchange.look_up_failed = true;
       }
     });
     return outcomes;
