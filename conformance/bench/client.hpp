@@ -21,7 +21,7 @@ struct Call {
   Operation operation = Operation::get;
   std::string key;
   std::span<char> buffer;    // Within the client's memory, and exactly the payload's size.
-  std::uint64_t offset = 0;  // Of a range.
+  std::uint64_t offset = 0;  // Where a ranged read starts.
 };
 
 /// An adapter's client has said that a call did not complete.
@@ -34,7 +34,7 @@ class Client {
  public:
   virtual ~Client() = default;
 
-  /// For the report.
+  /// The name that the report shows.
   virtual std::string name() const = 0;
   virtual std::string checksum() const = 0;
   /// "DC" or "RC"; empty if that is not known.

@@ -36,7 +36,7 @@ class Site {
   Site(const run::Options& options, Settings chosen);
 
   const Settings settings;
-  const std::uint32_t label;  // Of this process, on the emulated NIC.
+  const std::uint32_t label;  // The label that marks this process in the emulated NIC's log.
   run::Lab lab;
   std::optional<nic::Fabric> emulator;
 

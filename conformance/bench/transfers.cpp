@@ -202,7 +202,7 @@ class Row {
 
   Site& site_;
   TransferRow& row_;
-  Line line_;  // For what is not timed.
+  Line line_;  // This carries the requests that are not timed.
   const std::uint64_t stride_;
   const std::uint64_t slots_;
   const std::unique_ptr<Client> client_;

@@ -17,7 +17,7 @@ namespace objwire::wire {
 class Binding {
  public:
   struct Description {
-    std::string name;        // For --dialect.
+    std::string name;        // The value of --dialect that selects it.
     std::string difference;  // What a peer of this dialect does, in words that follow "the client" or "the server".
     std::string lacks;       // What Core needs in its place. A run lists this as missing, so it is at best incomplete.
   };

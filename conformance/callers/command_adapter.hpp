@@ -29,7 +29,7 @@ class CommandAdapter final : public Adapter {
 
  private:
   struct Invocation {
-    std::string_view name;  // For messages.
+    std::string_view name;  // What messages call it.
     const std::string& script;
     io::Environment variables;
     std::filesystem::path file;

@@ -174,7 +174,7 @@ class ClientScenario {
   Chooser& chooser_;
   Draft draft_;
   const bool has_own_server_;
-  const std::string key_;  // As JSON.
+  const std::string key_;  // The key, written as JSON.
   std::string stored_;     // The label of the first store.
   std::uint64_t size_ = 100'000;
   bool is_split_ = false;

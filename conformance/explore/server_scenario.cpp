@@ -195,7 +195,7 @@ class ServerScenario {
   Chooser& chooser_;
   Draft draft_;
   const bool is_text_;
-  const std::string key_;  // As JSON.
+  const std::string key_;  // The key, written as JSON.
   std::string stored_;     // The label of the first store.
   std::uint64_t size_ = 100'000;
   bool has_parts_ = false;

@@ -25,7 +25,7 @@ class Mapping {
   std::uint64_t size() const { return size_; }
   const std::string& path() const { return path_; }
 
-  /// Of a file: its st_dev and st_ino.
+  /// The st_dev and st_ino of the file that is mapped.
   std::array<std::uint64_t, 2> file_id() const;
   /// Of a file: makes sure that these bytes can be written, which in a full file system would raise SIGBUS.
   void reserve(std::uint64_t offset, std::uint64_t length);

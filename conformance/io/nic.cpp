@@ -4,11 +4,17 @@
 
 #include <algorithm>
 
+#include "control/reasons.hpp"
+
 namespace objwire::io {
 
 void note_event(trace::Access& access, const nic::Event& event) {
   using enum nic::EventKind;
-  if (access.refusal.empty() && event.status != 0) access.refusal = event.text;
+  if (access.refusal.empty() && event.status != 0) {
+    access.refusal = event.text;
+    access.target_was_not_ready = event.text == nic::reasons::not_ready;
+    access.ends_disagree = std::ranges::count(nic::reasons::mismatches, event.text) > 0;
+  }
   if (event.kind == posted) {
     access.write = event.opcode == nic::Opcode::write;
     access.remote = {event.address, event.length, event.rkey};

@@ -23,7 +23,7 @@ struct Address {
   /// "http://HOST[:PORT][/]", or https.
   static Address parse_url(std::string_view url);
 
-  /// As in a Host header.
+  /// The host and port, as a Host header has them.
   std::string authority() const;
   std::string url() const { return (tls ? "https://" : "http://") + authority(); }
 };

@@ -109,7 +109,7 @@ struct WorkRequest {
   const Region* local = nullptr;
   std::uint64_t local_offset = 0;
   trace::Segment remote;
-  std::optional<wire::QueuePairAddress> dc_target;  // On a DC initiator.
+  std::optional<wire::QueuePairAddress> dc_target;  // Where a DC initiator sends the operation.
 };
 
 /// A DC initiator, or one end of an RC connection. One thread at a time may use it.
@@ -118,7 +118,7 @@ class QueuePair {
   static constexpr unsigned depth = 64;
 
   static QueuePair dc_initiator(std::shared_ptr<Device> device);
-  /// In INIT, until connect().
+  /// The queue pair stays in INIT until connect() is called.
   static QueuePair rc(std::shared_ptr<Device> device, Family family, RemoteAccess access);
   QueuePair(QueuePair&&) noexcept;
   QueuePair& operator=(QueuePair&&) noexcept;

@@ -49,7 +49,7 @@ struct Device::Handles {
   std::string model;
   std::uint8_t read_depth = 1;
   bool has_dc = false;
-  std::array<std::optional<Source>, 2> sources;  // By Family.
+  std::array<std::optional<Source>, 2> sources;  // The index is a Family.
 
   /// Throws if the port has no GID of that family.
   const Source& source(Family family) const;

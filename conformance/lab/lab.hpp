@@ -47,7 +47,7 @@ class Lab {
   std::optional<io::Address> endpoint;  // Nothing when each case has the suite's own server.
   std::vector<io::Address> other_nodes;
   std::string bucket;
-  std::string prefix;  // Of every key.
+  std::string prefix;  // Every key of this run starts with it.
   const VirtualHosts virtual_hosts;
   std::shared_ptr<const wire::Binding> binding;  // These two are set before the first case.
   bool server_ignores_tokens = false;

@@ -19,7 +19,7 @@ struct Options {
   std::string launch;
   std::string endpoint;
   std::string adapter;
-  vector::Commands commands;  // In place of an adapter.
+  vector::Commands commands;  // These drive a client that has no adapter.
   std::string bucket;
   vector::Access access;
   FabricKind fabric = FabricKind::emulated;

@@ -14,7 +14,7 @@ using trace::Content;
 constexpr std::uint64_t racing_size = 100'000;
 constexpr std::uint64_t cut_size = 2 << 20;
 constexpr int race_ms = 3000;
-constexpr int racers = 4;  // On each side.
+constexpr int racers = 4;  // A race has this many writers, and as many readers.
 
 struct Version {
   std::string etag;

@@ -39,7 +39,7 @@ struct S3Feature {
     second_credential,
   };
   Kind kind;
-  std::string algorithm;  // Of a checksum.
+  std::string algorithm;  // It is set if the subject is a checksum.
 
   /// Whether Core's operations need this feature.
   bool is_needed_by_core() const { return kind == Kind::multipart_upload || kind == Kind::range; }

@@ -12,7 +12,7 @@ class Model;
 /// The data of a call that completed, where the trace shows what it should be.
 struct Payload {
   std::optional<std::string> wrong;     // How it is wrong.
-  std::optional<std::uint64_t> length;  // Of a get whose data is right.
+  std::optional<std::uint64_t> length;  // It is set only for a GET whose data is right.
 };
 
 std::map<const CallView*, Payload> compare_payloads(const Model& model);

@@ -16,7 +16,7 @@ struct Version {
   std::string key;
   State state = State::absent;
   Content content;
-  std::vector<std::uint64_t> part_sizes;  // Of a multipart object.
+  std::vector<std::uint64_t> part_sizes;  // It is empty unless the object was uploaded in parts.
   const View* author = nullptr;           // Null for a key's state before the case.
   bool acknowledged = true;               // Otherwise the write may or may not have happened.
 

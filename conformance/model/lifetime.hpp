@@ -20,7 +20,7 @@ struct LateAccess {
   };
 
   const CallView* call = nullptr;
-  const View* request = nullptr;  // As the client sent it.
+  const View* request = nullptr;  // The request as the client sent it.
   Window window = Window::in_use;
   trace::Stamp at = 0;
   bool write = true;

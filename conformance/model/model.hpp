@@ -32,7 +32,7 @@ class Model {
   // Each of these is worked out from those above it.
   Storage storage;
   std::map<const View*, Delivery> deliveries;
-  std::map<const View*, Admission> admissions;  // Of the transfers with ow1 tokens.
+  std::map<const View*, Admission> admissions;  // Each transfer with an ow1 token has an entry.
   std::map<const View*, ReadingAudit> readings;
   std::map<const CallView*, Payload> payloads;
   std::vector<LateAccess> late_accesses;

@@ -325,7 +325,7 @@ class RingReplay {
   const std::int64_t lifetime_ms_;
   const Control* close_;
   const Control* fence_;
-  std::vector<ReadStatus> due_;              // By ticket.
+  std::vector<ReadStatus> due_;              // The index is the read's ticket.
   std::vector<const Access*> completed_by_;  // The same.
   std::map<Stamp, Stamp> sights_;
 };

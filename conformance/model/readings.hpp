@@ -10,7 +10,7 @@ namespace objwire::judge {
 
 /// One aspect of a batch or a queue that can be compared with what the specification requires.
 enum class Aspect {
-  // Of either.
+  // These apply to batches and queues.
   no_access_unless_signed,
   no_access_if_refused,
   answer,
@@ -19,9 +19,9 @@ enum class Aspect {
   read_status,
   read_bytes,
   operation_bounds,
-  // Of a batch.
+  // This applies only to batches.
   done_after_writes,
-  // Of a queue.
+  // These apply only to queues.
   fetched_before_use,
   flushed,
   idle_after_bad_tail,
@@ -51,7 +51,7 @@ class ReadingAudit {
   std::map<Aspect, Mismatch> mismatches;
 };
 
-/// For each ReadBatch and OpenQueue.
+/// Audits each ReadBatch and OpenQueue.
 std::map<const View*, ReadingAudit> audit_readings(const Model& model);
 
 /// Its parts, for a request that has passed admission. `catalogue` is null unless the answer fits.

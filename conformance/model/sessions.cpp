@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "model/history.hpp"
 #include "wire/digest.hpp"
@@ -168,11 +167,6 @@ bool has_wrong_md5(const View& put) {
   const auto payload =
       token != nullptr && put.s3.is_put() && !token->content_md5.empty() ? payload_of(put) : std::nullopt;
   return payload && wire::digest("md5", *payload) != token->content_md5;
-}
-
-bool ends_disagree(const Access& access) {
-  return std::ranges::any_of(std::array{"packet sequence number", "two ends disagree", "connected to another"},
-                             [&](const char* reason) { return access.refusal.find(reason) != std::string::npos; });
 }
 
 std::string access_key_of(const View& view) {

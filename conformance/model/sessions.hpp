@@ -79,8 +79,6 @@ std::optional<std::string> instance_answering(const View& view);
 bool has_typed_form(const View& view, ErrorCode code);
 /// Whether the token's content_md5 is known not to be that of the window.
 bool has_wrong_md5(const View& put);
-/// Whether the two ends of an RC connection were not set up alike, going by the NIC's reason for failing the access.
-bool ends_disagree(const Access& access);
 std::string access_key_of(const View& view);
 /// Whether a message has a field that this revision does not know, going by its root table.
 bool has_later_fields(const Content& message);

@@ -11,7 +11,7 @@ find_path(OBJWIRE_VERBS_HEADERS infiniband/verbs.h REQUIRED)
 include_directories(SYSTEM "${OBJWIRE_VERBS_HEADERS}")
 set(OBJWIRE_NIC_DIRECTORY "${CMAKE_BINARY_DIR}/lib/objwire/nic")
 
-# Every folder may use the value types of control/fabric.hpp.
+# Every folder may use the value types of control/fabric.hpp, and control/reasons.hpp.
 objwire_layer(objwire_nic_link link USES Threads::Threads)
 objwire_layer(objwire_nic_control control PRIVATE objwire_nic_link)
 target_include_directories(objwire_nic_link PUBLIC "$<BUILD_INTERFACE:${CMAKE_BINARY_DIR}/layers/objwire_nic_control>")

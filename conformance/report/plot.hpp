@@ -12,7 +12,7 @@ struct Series {
   std::string name;
   std::size_t hue = 0;
   bool dashed = false;
-  std::map<std::uint64_t, double> points;  // By size.
+  std::map<std::uint64_t, double> points;  // The key is the size.
 };
 
 struct Plot {

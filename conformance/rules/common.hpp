@@ -21,7 +21,7 @@ Ruling must_leave_right_object(const Model& model, const View& request);
 Ruling must_deliver(const Model& model, const View& get);
 /// For a rule that a GET or HEAD gives the ETag that its version was stored with.
 Ruling must_have_its_etag(const Model& model, const View& read);
-/// For a rule about the window's bounds.
+/// The check that the rules about a window's bounds share.
 Ruling must_stay_in_window(const View& request);
 /// For a rule about one aspect of a batch, or of a queue.
 Ruling batch_aspect(const Model& model, const View& request, Aspect aspect);

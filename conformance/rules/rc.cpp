@@ -58,7 +58,7 @@ const Checker RC_1({.needs = http, .needs_to_hold = whole_case, .yields_to = {&C
 static Ruling check_rc_2(const Model& model, const View& request) {
   if (rc_token_of(request) == nullptr || model.trace.judge_client || !request.x.window->usable) return no_occasion();
   for (const Access* access : request.accesses) {
-    if (ends_disagree(*access))
+    if (access->ends_disagree)
       return broken("{} failed: {}", describe(*access, *request.x.window), access->refusal).shown_by(access);
   }
   return held_if(request.was_served());
@@ -84,9 +84,8 @@ static void check_rc_3(const Model& model, Rulings& out) {
     out.add(**asked, held_if(served->by_rdma()));
     if (served->accesses.empty() || !used.insert(served->x.window->target).second) continue;
     const Access& access = *served->accesses.front();
-    const bool was_unready = access.refusal.find("not ready to receive") != std::string::npos;
-    if (!was_unready && !ends_disagree(access)) continue;
-    const bool is_unsure = !was_unready && model.trace.judge_server;
+    if (!access.target_was_not_ready && !access.ends_disagree) continue;
+    const bool is_unsure = !access.target_was_not_ready && model.trace.judge_server;
     out.add(**asked, broken("{} failed: {}{}", describe(access, *served->x.window), access.refusal,
                             is_unsure ? side_unknown : "")
                          .shown_by(&access));

@@ -35,7 +35,7 @@ class Crossing {
   const Profile& profile_;
   std::list<vector::Vector> vectors_;
   std::map<std::string, Origin> origins_;                 // By id, for the cases that can be crossed again.
-  std::map<std::string, std::set<Phase::Kind>> crossed_;  // By root.
+  std::map<std::string, std::set<Phase::Kind>> crossed_;  // The key is the root vector.
 };
 
 }  // namespace objwire::run

@@ -1,4 +1,4 @@
-// From a case's record to its verdict.
+// Decides a case's verdict from its record.
 #pragma once
 
 #include <functional>

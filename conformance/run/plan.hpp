@@ -24,7 +24,7 @@ struct Profile {
   bool ranged_only = false;                     // These two are limits that the adapter declares.
   bool splits_only_puts = false;
   bool hides_buffers = false;                     // The client is given files, and not buffers.
-  std::map<vector::Limit, std::uint64_t> limits;  // Of the server.
+  std::map<vector::Limit, std::uint64_t> limits;  // The limits that were learned from the server.
   std::optional<std::string> trouble_at_limit;    // How the server crashed or hung while one was measured.
   std::vector<std::string> notes;                 // What the user should know about them.
 };

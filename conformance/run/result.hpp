@@ -32,14 +32,14 @@ struct CaseResult {
   std::map<const judge::Rule*, judge::RuleState> states;
   std::vector<Moment> timeline;
   std::set<std::string> variants;
-  std::map<std::string, std::string> operations;  // As operations_in() gives them.
+  std::map<std::string, std::string> operations;  // The result of operations_in().
   bool worth_retrying = false;
   bool hung = false;  // It waited out a whole time limit for the program under test.
   double seconds = 0;
   std::optional<std::string> known_failure;   // The reason, if the user expects it to fail.
   std::optional<std::string> server_trouble;  // What was wrong with the server after the case.
   std::string trace_file;                     // Its name, if the trace was saved.
-  std::vector<Phase> phases;                  // Of the step that its vector crosses.
+  std::vector<Phase> phases;                  // The phases of the step that its vector crosses.
 
   bool blames() const { return verdict == Verdict::fail || verdict == Verdict::warn; }
   bool is_not_offered() const { return verdict == Verdict::skip && !mandatory && message == extension_not_offered; }
@@ -70,7 +70,7 @@ struct RunResult {
   std::vector<OpenLibrary> libraries;
   std::set<std::string> undeclared;                // The undeclared capabilities that caused cases to be skipped.
   std::map<std::string, std::string> known_rules;  // The rules that the user expects to be broken, with the reasons.
-  std::map<std::string, std::uint64_t> limits;     // Of the server, by their names.
+  std::map<std::string, std::uint64_t> limits;     // The server's limits, under their names.
   bool explored = false;                           // Its cases were generated.
 
   /// Its value is the exit status.

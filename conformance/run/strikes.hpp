@@ -10,7 +10,7 @@ namespace objwire::run {
 
 /// Where a fault strikes.
 struct Aim {
-  const std::string& label;  // Of the crossed step.
+  const std::string& label;  // The label of the crossed step.
   std::size_t index = 0;     // Among its phases.
   const Phase& phase;
   bool has_deadlines = false;  // The client can be given one.
@@ -24,7 +24,7 @@ struct Strike {
     stops_token = 8,  // The request gets no token.
   };
 
-  std::string_view name;  // In the ids of cases.
+  std::string_view name;  // It appears in the ids of cases.
   unsigned traits = 0;
   /// Returns false if it does not apply to this vector.
   bool (*apply)(vector::Draft&, const Aim&) = nullptr;

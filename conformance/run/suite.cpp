@@ -324,8 +324,8 @@ class Suite final : public Session {
   saved::Writer* traces_;
   std::vector<std::unique_ptr<Adapter>> adapters_;  // One for each worker.
   Profile profile_;
-  std::vector<Case> cases_;  // Of the current round.
-  std::size_t planned_ = 0;  // In all rounds so far.
+  std::vector<Case> cases_;  // The cases of the current round.
+  std::size_t planned_ = 0;  // The number of cases in all rounds so far.
   std::set<std::string> undeclared_;
 
   std::optional<CaseResult> survey_result_;

@@ -98,7 +98,7 @@ class CaseRunner {
   const std::string key_prefix_;
   Recorder recorder_;
   Upstream upstream_;
-  std::mutex mutex_;  // For the maps here and in subclasses.
+  std::mutex mutex_;  // It guards the maps here and in subclasses.
 
  private:
   struct StartedRequest : PendingRequest {
@@ -122,7 +122,7 @@ class CaseRunner {
   std::atomic<std::uint64_t> tags_ = 0;
   std::map<std::string, std::uint64_t> sizes_;
   std::map<std::string, std::vector<std::uint64_t>> part_sizes_;
-  std::map<std::string, trace::Response> stored_;  // By label.
+  std::map<std::string, trace::Response> stored_;  // The key is the step's label.
 };
 
 }  // namespace objwire::run

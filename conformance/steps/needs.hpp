@@ -14,12 +14,12 @@ namespace objwire::run {
 struct LabNeed {
   enum class Kind { nic_controls, launched_server, other_node, core_dialect, any_device, device, ipv6_gid };
   Kind kind;
-  unsigned device = 0;  // Of the last two.
+  unsigned device = 0;  // Which device the kinds `device` and `ipv6_gid` refer to.
 };
 
 struct Needs {
   std::vector<LabNeed> lab;            // The first that is not met is the reason for a skip.
-  std::set<std::string> capabilities;  // Of an adapter, or from --declare.
+  std::set<std::string> capabilities;  // They come from an adapter, or from --declare.
   std::set<S3Feature> s3_features;
   std::uint64_t largest_transfer = 0;  // The most that one token request may have to move.
 
@@ -35,7 +35,7 @@ struct Needs {
   bool any_transport = false;  // The client may choose between DC and RC, whatever the form.
 
   // How it could disturb other cases through the server.
-  unsigned most_copies = 1;         // Of one step, side by side.
+  unsigned most_copies = 1;         // The most copies of one step that run side by side.
   bool monopolizes_server = false;  // It restarts the server, or uses up one of its limits.
   bool breaks_transfer = false;
 
@@ -45,7 +45,7 @@ struct Needs {
 /// What the steps so far will have done, worked out without running them.
 struct DryRun {
   const vector::Vector& vector;
-  std::uint64_t size = 0;  // Of a step that gives none.
+  std::uint64_t size = 0;  // The size for a step that gives none.
   std::uint64_t object_size = 0;
   std::uint64_t largest_part = 0;
   std::map<std::string, std::set<std::uint64_t>> parts;  // The numbers that have been sent, by key.

@@ -84,7 +84,7 @@ struct RequestStep : Step {
 struct Verb {
   std::string_view name;
   Roles roles;
-  std::string_view meaning;  // For the README.
+  std::string_view meaning;  // Its description in the README.
   std::shared_ptr<Step> (*make)();
 };
 

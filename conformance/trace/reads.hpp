@@ -54,7 +54,7 @@ struct Ring {
   std::uint32_t slots = 0;
 
   bool own = false;                // The runner wrote it, so that the rest is known.
-  std::vector<RingEntry> entries;  // By ticket.
+  std::vector<RingEntry> entries;  // The index is the read's ticket.
   std::int64_t answered_ms = 0;
   Stamp bad_tail = never;
   std::uint64_t end = 0;

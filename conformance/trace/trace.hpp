@@ -55,7 +55,7 @@ struct Exchange {
 
   std::optional<std::size_t> twin;    // The same request without its token.
   std::optional<std::size_t> audit;   // A plain GET of its key, made after it.
-  std::optional<Ring> ring;           // Of an OpenQueue.
+  std::optional<Ring> ring;           // The ring that an OpenQueue names.
   std::vector<std::size_t> look_ups;  // Of a batch or a queue: a plain GET of each of its objects, made after it.
 };
 
@@ -69,8 +69,10 @@ struct Access {
   Stamp landed = never;
   Stamp completed = never;
   std::uint64_t moved = 0;
-  std::optional<unsigned> status;  // The ibv_wc_status that its initiator got.
-  std::string refusal;             // The NIC's reason for failing it.
+  std::optional<unsigned> status;     // The ibv_wc_status that its initiator got.
+  std::string refusal;                // The NIC's reason for failing it.
+  bool target_was_not_ready = false;  // It failed because the target's queue pair was not in RTR or RTS.
+  bool ends_disagree = false;         // It failed because the two queue pairs' parameters do not match.
   bool from_exposed_memory = false;
   std::optional<std::uint64_t> digest;  // FNV-1a of the bytes moved.
 
@@ -145,7 +147,7 @@ struct Call {
   // Of a batch or a queue. A queue's buffer is recorded with its opening, and a read of it has only `at_return`.
   std::vector<ObjectName> objects;
   std::vector<Read> reads;
-  std::optional<std::size_t> opening;  // In `calls`.
+  std::optional<std::size_t> opening;  // The index in `calls` of the call that opened the queue.
 
   bool completed() const { return result && result->outcome == "completed"; }
   /// Whether its part size is one that S3 itself would not take, so that a client may reject it.
@@ -158,7 +160,7 @@ struct Call {
 
 /// An access that the runner made under a client's token, as a late packet or a faulty server would.
 struct Probe {
-  std::size_t exchange = 0;  // In `asked`.
+  std::size_t exchange = 0;  // The index in `asked` of the request that had the token.
   bool write = true;
   bool outside = false;  // It aimed at the byte after the window, or the one before.
   bool at_ring = false;
@@ -188,11 +190,11 @@ struct Trace {
   bool judge_client = false;
   bool has_access_log = false;
   bool is_live = false;                // It is a few exchanges out of other people's traffic, and not a whole case.
-  bool server_ignores_tokens = false;  // As the preflight found.
+  bool server_ignores_tokens = false;  // The preflight found this out.
   PlainFaults plain_faults;
   std::set<std::string> declared;  // The client's capabilities, and what the user declares of the server.
 
-  std::vector<Exchange> served;  // As the server saw them.
+  std::vector<Exchange> served;  // The exchanges as the server saw them.
   std::vector<Exchange> asked;   // As the client saw them, on the other side of the proxy.
   std::vector<Access> accesses;
   std::vector<Registration> registrations;  // Those of the windows, the rings and the client under test.

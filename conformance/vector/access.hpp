@@ -10,7 +10,7 @@ namespace objwire::vector {
 struct Access {
   std::string ca_file;
   std::string profile;
-  std::string addressing = "path";  // Or "virtual".
+  std::string addressing = "path";  // It is "path" or "virtual".
   std::string dialect;              // These two are empty for Core.
   std::string token_header;
   std::optional<std::uint64_t> max_size;

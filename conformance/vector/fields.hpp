@@ -20,7 +20,7 @@ bool includes(Roles roles, Role role);
 /// What the parser knows of the vector that it is in.
 struct Scope {
   Role role = Role::server;
-  std::vector<std::string> labels;  // Of the steps so far.
+  std::vector<std::string> labels;  // The labels of the steps so far.
   bool inside_together = false;
 };
 
@@ -43,15 +43,15 @@ struct Field {
 
   Roles roles = Roles::all;
   bool is_required = false;
-  std::optional<std::uint64_t> least;  // Of a number.
+  std::optional<std::uint64_t> least;  // It applies to a number.
   std::optional<std::uint64_t> most;
-  bool may_be_empty = true;  // Of a string or a list.
+  bool may_be_empty = true;  // It applies to a string or a list.
   Names choices;
   std::string_view pattern;   // Tells the JSON Schema what `read` accepts.
   std::string default_value;  // As JSON. Empty if that is nothing, zero or false.
   std::string_view table;     // The heading under which the README lists it, if several verbs share it.
 
-  Declare members;                 // Of an object.
+  Declare members;                 // It applies to an object.
   std::string_view members_table;  // The heading under which the README lists them.
 
   Field& only(Roles allowed);

@@ -16,7 +16,7 @@ struct Implementation {
   std::string endpoint;
   std::string bucket;
   Access access;
-  Commands commands;  // Of a client with no adapter.
+  Commands commands;  // These drive a client that has no adapter.
 };
 
 struct Implementations {

@@ -11,7 +11,7 @@ namespace objwire::vector {
 inline constexpr std::string_view incomplete_entry = "incomplete";
 
 struct KnownFailure {
-  std::string glob;  // Or a rule id, or `incomplete_entry`.
+  std::string glob;  // It can also be a rule id, or `incomplete_entry`.
   std::string reason;
   std::string place;  // "FILE: line N".
 };

@@ -32,7 +32,7 @@ class AccessLog {
   bool is_crowded() const;
 
  private:
-  using Index = std::map<std::uint32_t, std::set<ObservedExchange*>>;  // By rkey.
+  using Index = std::map<std::uint32_t, std::set<ObservedExchange*>>;  // The key is the rkey.
 
   void take(const nic::Event& event);
   ObservedExchange* owner_of(const trace::Access& access);
@@ -45,7 +45,8 @@ class AccessLog {
   std::set<std::uint32_t> exempt_;
   Index open_;
   Index closed_;
-  std::map<std::uint64_t, std::pair<ObservedExchange*, std::size_t>> places_;  // Of each held access, by its operation.
+  /// Where each held access is. The key is its operation.
+  std::map<std::uint64_t, std::pair<ObservedExchange*, std::size_t>> places_;
   std::map<ObservedExchange*, std::vector<std::uint64_t>> operations_;
   std::set<ObservedExchange*> changed_;
   io::Deadline unsure_until_;

@@ -13,7 +13,7 @@ struct ExchangeQueue::Entry : ObservedExchange {
   std::list<Entry>::iterator place;
   std::vector<Index::iterator> filed;
   std::vector<Key> refers_to;
-  std::uint32_t queue_pair = 0;  // Of a Connect: the client's.
+  std::uint32_t queue_pair = 0;  // The client's queue pair, if the request is a Connect.
   std::size_t weight = 0;
 };
 
@@ -23,7 +23,7 @@ using trace::Signing;
 
 constexpr std::size_t most_remembered = 4096;
 constexpr std::size_t most_weight = 32 << 20;
-constexpr std::size_t most_context = 4;  // For each key.
+constexpr std::size_t most_context = 4;  // The limit applies to each key.
 
 // The judge reads path-style requests. With a named host, one word of path may be a key, and the judge needs no bucket.
 trace::Request as_path_style(trace::Request request) {

@@ -8,7 +8,7 @@
 namespace objwire::wire {
 
 struct Resource {
-  std::string_view path;  // From the project's root.
+  std::string_view path;  // It is relative to the project's root.
   std::string_view text;
 };
 

@@ -97,7 +97,7 @@ std::string xml_escape(std::string_view text);
 struct CompletedPart {
   std::uint64_t number = 0;
   std::string etag;
-  std::map<std::string, std::string> checksums;  // By their kind, such as crc32.
+  std::map<std::string, std::string> checksums;  // The key is the algorithm, such as crc32.
 };
 /// The kind of checksum that CompleteMultipartUpload has to list for each part, going by the request that created the
 /// upload. Empty if there is none.

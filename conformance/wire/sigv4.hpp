@@ -40,8 +40,8 @@ struct Authorization {
   std::string region;
   std::vector<std::string> signed_headers;
   std::string signature;
-  std::string time;                     // As in x-amz-date.
-  std::optional<std::time_t> lifetime;  // Of a presigned URL, in seconds.
+  std::string time;                     // It has the format of x-amz-date.
+  std::optional<std::time_t> lifetime;  // How many seconds a presigned URL is valid for.
 
   bool is_presigned() const { return lifetime.has_value(); }
   bool covers(std::string_view header) const;

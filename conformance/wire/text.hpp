@@ -15,10 +15,10 @@ std::optional<std::uint64_t> parse_decimal(std::string_view text);
 std::string hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view text);
 
-/// With padding.
+/// The result is padded.
 std::string base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
-/// Without padding.
+/// The result is not padded.
 std::string base64url(std::string_view bytes);
 std::optional<std::string> from_base64url(std::string_view text);
 

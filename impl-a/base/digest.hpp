@@ -14,7 +14,7 @@ namespace objwire {
 inline constexpr std::array kChecksums = {Checksum::crc32, Checksum::crc32c, Checksum::crc64nvme,
                                           Checksum::sha1,  Checksum::sha256, Checksum::md5};
 
-/// In lower case, such as "crc32c".
+/// The name is in lower case, such as "crc32c".
 std::string_view name_of(Checksum kind);
 /// Takes either case.
 std::optional<Checksum> checksum_named(std::string_view name);

@@ -17,7 +17,7 @@ enum class Transport { dc, rc };
 struct Gid {
   std::array<std::uint8_t, 16> raw{};
 
-  /// From an IPv4 or IPv6 address.
+  /// Reads an IPv4 or IPv6 address.
   static std::optional<Gid> parse(std::string_view text);
   std::string to_string() const;
   bool is_ipv4() const;

@@ -11,7 +11,7 @@ sigset_t stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (int number : {SIGINT, SIGTERM, SIGHUP}) {
-    // As under nohup.
+    // A signal that is already ignored, as it is under nohup, stays ignored.
     struct sigaction current{};
     if (sigaction(number, nullptr, &current) != 0 || current.sa_handler != SIG_IGN) sigaddset(&signals, number);
   }

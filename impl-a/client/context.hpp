@@ -42,7 +42,7 @@ class Job {
   /// Why the rest of the call is not to try RDMA.
   std::optional<Error> rdma_ruled_out;
 
-  /// For Hello or Connect.
+  /// How long a Hello or a Connect is allowed to take.
   Duration control_time() const;
   /// Null to go on with Core.
   std::shared_ptr<Session> session(const Credentials& credentials);

@@ -13,7 +13,7 @@ class Greeter {
 
   /// Null if the endpoint has no extensions for this credential. An error is a passing failure.
   Result<std::shared_ptr<Session>> session(const Credentials& credentials, const Deadline& deadline);
-  /// Only when no call is running.
+  /// Call this only when no call is running.
   void close(const Credentials& credentials);
 
  private:

@@ -35,7 +35,7 @@ class Listener {
 
   static Result<std::unique_ptr<Listener>> open(const Address& address);
   virtual ~Listener() = default;
-  /// With the port that was chosen.
+  /// The address includes the port that was chosen.
   virtual Address address() const = 0;
   virtual Result<Accepted> accept(const Deadline& deadline) = 0;
 };

@@ -28,7 +28,7 @@ Error typed_error(Code code, std::string message);
 Code code_of(const Error& error);
 /// The status that the code has in a control answer.
 int control_status(Code code);
-/// As in x-amz-rdma-error.
+/// The code as x-amz-rdma-error spells it.
 std::string_view name_of(Code code);
 /// From x-amz-rdma-error; `other` if that is absent or unknown.
 Code code_in(const Headers& headers);

@@ -37,7 +37,7 @@ class Grant {
   /// For a queue's ring, which alone is both read and written.
   static Result<std::shared_ptr<Grant>> create_both_ways(DevicePtr device, const Buffer& buffer);
 
-  /// For a buffer inside the granted one.
+  /// The window has to lie inside the granted buffer.
   Segment segment_for(const Buffer& window) const;
   /// On success, the card refuses every later access. Repeating it is harmless.
   Result<void> revoke();

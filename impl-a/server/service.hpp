@@ -23,7 +23,7 @@ struct Service : Engine {
   /// Counts a record, and shows it to the embedding program.
   void report(const RequestRecord& record);
 
-  /// For one step of a request.
+  /// The deadline for one step of a request.
   Deadline deadline() const { return {Clock::now() + config.timeout, config.timeout, &aborting}; }
 };
 

@@ -25,7 +25,7 @@ class Index {
   explicit Index(const DirectoryConfig& config);
   ~Index();
 
-  /// After the files have their names.
+  /// Call this after the objects' files have got their names.
   void add(const std::string& bucket, std::span<const std::string> keys);
   void remove(const ObjectName& name);
   /// For a bucket that has just been created or removed.

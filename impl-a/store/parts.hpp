@@ -24,7 +24,7 @@ class Parts {
   Parts(const Disk& disk, std::string upload, std::string key, std::mutex& lock)
       : disk_(disk), upload_(std::move(upload)), key_(std::move(key)), lock_(lock) {}
 
-  /// In order.
+  /// The numbers are in ascending order.
   Result<std::vector<std::uint32_t>> numbers() const;
   /// Nothing if there is no such part.
   Result<std::optional<StoredPart>> open(std::uint32_t number) const;

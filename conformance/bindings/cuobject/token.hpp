@@ -59,7 +59,7 @@ enum class TokenKind {
 
 struct ParsedToken {
   TokenKind kind = TokenKind::absent;
-  std::optional<Token> token;           // For text, long_text, upper_case and ow1.
+  std::optional<Token> token;           // It is set for the kinds text, long_text, upper_case and ow1.
   std::string problem;                  // Otherwise what is wrong, or which other dialect this is. Safe to show.
   std::optional<std::size_t> position;  // The first bad character, where one can be named.
   std::string looks_like;               // The token of another dialect that this resembles, if there is one.
@@ -70,7 +70,7 @@ struct ParsedToken {
 inline constexpr std::string_view ow1_prefix = "ow1.";
 
 ParsedToken parse_token(std::string_view value);
-/// For a value that starts with `ow1_prefix`.
+/// The value has to start with `ow1_prefix`.
 ParsedToken parse_ow1(std::string_view value);
 /// The token of a request. A repeated header is malformed.
 ParsedToken token_of(const trace::Request& request);

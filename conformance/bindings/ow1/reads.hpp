@@ -72,7 +72,7 @@ inline constexpr std::uint64_t end_expired = 1;
 inline constexpr std::uint64_t end_bad_tail = 2;
 inline constexpr std::uint64_t end_stopped = 3;
 
-/// As it lies in a ring.
+/// An entry, as it is laid out in a ring.
 struct Entry {
   trace::Read read;
   std::uint64_t ticket = 0;

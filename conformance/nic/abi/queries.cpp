@@ -159,7 +159,7 @@ int ibv_get_pkey_index(ibv_context* /*context*/, std::uint8_t port, __be16 key) 
   return -1;
 }
 
-/// In units of 100 Mb/s.
+/// The speed is in units of 100 Mb/s.
 int ibv_query_port_speed(ibv_context* /*context*/, std::uint32_t port, std::uint64_t* speed) {
   *speed = 1000;
   return port == 1 ? 0 : EINVAL;

@@ -74,7 +74,7 @@ struct Trap {
 
   std::optional<Opcode> opcode;
   std::optional<std::uint32_t> target_qpn;
-  std::optional<std::uint32_t> label;  // Of the process that owns the memory.
+  std::optional<std::uint32_t> label;  // The label of the process that owns the memory.
   std::optional<std::uint32_t> rkey;
   std::uint64_t address = 0;  // With a `length` above 0: only operations that overlap these addresses.
   std::uint64_t length = 0;

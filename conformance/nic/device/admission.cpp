@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "control/reasons.hpp"
 #include "device/node.hpp"
 
 namespace objwire::nic {
@@ -29,22 +30,22 @@ const char* why_misrouted(const Topology& topology, unsigned device, const Reque
 const char* why_dc_drops(const Topology& topology, const QueuePair& qp, const Request& request) {
   if (request.key != qp.dc_key) return "wrong DC key";
   if (!topology.is_roce()) return nullptr;
-  if (request.roce_v2 != topology.is_roce_v2(qp.route.gid_index)) return "one end uses RoCE v1 and the other v2";
+  if (request.roce_v2 != topology.is_roce_v2(qp.route.gid_index)) return reasons::other_roce_version;
   if (request.subject.target_gid != topology.gid_at(qp.device, qp.route.gid_index))
     return "the DC target answers from another GID";
   return request.roce_v2 && qp.route.hop_limit == 0 ? "the DC target's hop limit is 0" : nullptr;
 }
 
 const char* why_rc_drops(const Topology& topology, const QueuePair& qp, const Request& request) {
-  if (request.subject.source_qpn != qp.attributes.dest_qp_num) return "the target is connected to another queue pair";
-  if (request.source_lid != qp.route.lid) return "the two ends disagree on their LIDs";
-  if (request.global != qp.route.global) return "the two ends disagree on the global route header";
+  if (request.subject.source_qpn != qp.attributes.dest_qp_num) return reasons::other_queue_pair;
+  if (request.source_lid != qp.route.lid) return reasons::other_lid;
+  if (request.global != qp.route.global) return reasons::other_route_header;
   if (request.global && (request.source_gid != qp.route.target ||
                          request.subject.target_gid != topology.gid_at(qp.device, qp.route.gid_index))) {
-    return "the two ends disagree on their GIDs";
+    return reasons::other_gid;
   }
-  if (request.roce_v2 != topology.is_roce_v2(qp.route.gid_index)) return "one end uses RoCE v1 and the other v2";
-  return request.psn == qp.attributes.rq_psn ? nullptr : "wrong packet sequence number";
+  if (request.roce_v2 != topology.is_roce_v2(qp.route.gid_index)) return reasons::other_roce_version;
+  return request.psn == qp.attributes.rq_psn ? nullptr : reasons::other_psn;
 }
 
 /// Why hardware would drop the packets without an answer, if it would.
@@ -54,8 +55,8 @@ const char* why_dropped(const Node& node, const QueuePair& qp, const Request& re
   if (node.is_link_dead(qp.device)) return "the target's link is down";
   const Service wanted = request.source == Service::dci ? Service::dct : request.source;
   if (qp.service != wanted) return "the target is another kind of queue pair";
-  if (!qp.is_receiving()) return "the target queue pair is not ready to receive";
-  if (request.pkey_index != qp.attributes.pkey_index) return "the two ends disagree on the partition";
+  if (!qp.is_receiving()) return reasons::not_ready;
+  if (request.pkey_index != qp.attributes.pkey_index) return reasons::other_partition;
   const std::uint64_t packet = std::min<std::uint64_t>(request.subject.length, request.mtu);
   const unsigned source = topology.device_with(request.source_gid).value_or(qp.device);
   if (packet > std::min(topology.ports[qp.device].mtu, topology.ports[source].mtu))
@@ -90,7 +91,7 @@ std::optional<Refusal> admit(const Node& node, QueuePair* qp, const Request& req
     }
     return refusal;
   }
-  if (!fits_mtu(*qp, request)) return Refusal{{IBV_WC_REM_INV_REQ_ERR, "the two ends disagree on the path MTU"}};
+  if (!fits_mtu(*qp, request)) return Refusal{{IBV_WC_REM_INV_REQ_ERR, reasons::other_mtu}};
   if (subject.opcode != Opcode::send) {
     if ((qp->attributes.qp_access_flags & remote_access(request)) == 0) {
       return Refusal{{IBV_WC_REM_INV_REQ_ERR, "the target queue pair does not allow this access"}};

@@ -22,7 +22,7 @@ class CompletionQueue : public ibv_cq_ex {
 
   void resize(std::int64_t entries);
   void push(const Entry& entry, bool solicited);
-  /// As ibv_poll_cq.
+  /// It has the contract of ibv_poll_cq.
   int poll(int count, ibv_wc* completions);
   void arm(bool solicited_only);
   /// Drops the entries of a queue pair that is being reset or destroyed.

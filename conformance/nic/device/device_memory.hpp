@@ -43,7 +43,7 @@ class DeviceMemory {
  private:
   const CopyEngine& engine_for(const Cuda& cuda, Cuda::Context context, int ordinal);
 
-  std::map<std::uint64_t, CopyEngine> engines_;  // By the context's id.
+  std::map<std::uint64_t, CopyEngine> engines_;  // The key is the CUDA context's id.
   std::map<int, Cuda::Context> primaries_;
 };
 

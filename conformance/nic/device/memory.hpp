@@ -13,7 +13,8 @@ namespace objwire::nic {
 /// Part of a work request's memory, as the process addresses it; or the reason why it may not be touched.
 struct Pieces {
   std::array<iovec, limits::scatter_entries> list;
-  std::array<const DeviceRange*, limits::scatter_entries> devices;  // For each piece; null for host memory.
+  /// Each piece has an entry, which is null for host memory.
+  std::array<const DeviceRange*, limits::scatter_entries> devices;
   std::size_t count = 0;
   bool on_device = false;  // Whether any piece is.
   const char* refusal = nullptr;

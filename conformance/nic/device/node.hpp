@@ -95,8 +95,8 @@ class Node {
   Clock::time_point alarm_ = Clock::time_point::max();
   Clock::time_point device_used_;
   std::atomic<Clock::time_point> awake_until_{};
-  std::map<int, std::shared_ptr<Channel>> channels_;            // By socket.
-  std::map<std::uint32_t, std::shared_ptr<Channel>> outbound_;  // By node.
+  std::map<int, std::shared_ptr<Channel>> channels_;            // The key is the channel's socket.
+  std::map<std::uint32_t, std::shared_ptr<Channel>> outbound_;  // The key is the node at the other end.
 };
 
 /// Writes a line to the standard error stream.

@@ -63,7 +63,7 @@ struct QueuePair : ibv_qp_ex, mlx5dv_qp_ex {
   std::size_t transmitted = 0;  // How many of those have left in full.
   std::uint64_t posted = 0;
   std::atomic<std::uint64_t> freed = 0;
-  std::shared_ptr<Channel> channel;  // To the process that has `channel_qpn`.
+  std::shared_ptr<Channel> channel;  // It leads to the process that has `channel_qpn`.
   std::uint32_t channel_qpn = 0;
   /// The first of `sends` has met a dead path, and fails at that time. Nothing is sent meanwhile.
   struct Stall {
@@ -77,7 +77,7 @@ struct QueuePair : ibv_qp_ex, mlx5dv_qp_ex {
   int batch_error = 0;
 };
 
-/// As ibv_modify_qp.
+/// Does the work of ibv_modify_qp.
 void modify(Node& node, QueuePair& qp, const ibv_qp_attr& attributes, int mask);
 /// Moves to the error state, and flushes all work.
 void break_down(Node& node, QueuePair& qp);

@@ -36,7 +36,7 @@ class Responder {
     Request request;
     Stage stage = Stage::queued;
     std::optional<Catch> caught;
-    std::optional<Clock::time_point> deadline;  // Of a delay, and then of retries.
+    std::optional<Clock::time_point> deadline;  // First the end of a delay, and then the end of the retries.
     bool announced = false;
     bool awaits_receive = false;
     FlowId target = 0;  // The target as it was when the operation started.
@@ -46,7 +46,7 @@ class Responder {
     std::uint64_t moved = 0;
     std::optional<std::uint64_t> digest;
     std::optional<Lease> lease;
-    bool landed = false;  // Under a lease that has ended.
+    bool landed = false;  // The bytes were placed under a lease that has ended.
 
     std::uint64_t allowance() const { return caught ? caught->allowance : request.subject.length; }
     bool is_whole() const { return request.subject.opcode == Opcode::read || received == request.subject.length; }

@@ -12,7 +12,7 @@ constexpr unsigned max_devices = 16;
 /// A plain value, which lives in the fabric's shared state.
 struct Topology {
   struct Port {
-    Gid ipv4{};  // In the form of a GID.
+    Gid ipv4{};  // The address, in the form of a GID.
     Gid ipv6{};
     std::uint32_t mtu = 0;
     bool operator==(const Port&) const = default;

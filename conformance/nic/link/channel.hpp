@@ -75,7 +75,7 @@ class Channel {
   std::uint64_t next_merge_;
   std::deque<FlowId> waiting_;
   std::vector<Frame> output_;
-  std::size_t output_sent_ = 0;  // In bytes, as is the next.
+  std::size_t output_sent_ = 0;  // This and input_filled_ count bytes, not frames.
   std::size_t input_filled_ = 0;
   std::vector<Frame> input_;
 };

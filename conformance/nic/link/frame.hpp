@@ -18,14 +18,14 @@ struct Request {
   std::uint64_t compare_or_add = 0;
   std::uint64_t swap = 0;
   std::uint32_t psn = 0;
-  std::uint32_t mtu = 0;  // In bytes.
+  std::uint32_t mtu = 0;  // It is a number of bytes, and not an ibv_mtu.
   std::uint32_t immediate = 0;
   std::uint32_t patience_us = 0;  // How long the initiator retries a target that is not yet ready.
   std::uint16_t source_lid = 0;
   std::uint8_t pkey_index = 0;
   std::uint8_t hop_limit = 0;
   std::uint8_t rnr_retry = 0;
-  std::uint8_t reads_in_flight = 0;  // Of its queue pair, with this one.
+  std::uint8_t reads_in_flight = 0;  // How many READs its queue pair has in flight, including this one.
   Service source = Service::rc;
   Atomic atomic = Atomic::none;
   bool global = false;
@@ -50,8 +50,8 @@ constexpr std::uint32_t qpn_of(FlowId flow) { return static_cast<std::uint32_t>(
 
 struct Frame {
   enum class Kind : std::uint8_t {
-    credit,    // Only `consumed`.
-    request,   // To the target: `request`.
+    credit,    // The frame carries only `consumed`.
+    request,   // To the target: start the operation in `request`.
     data,      // The next `length` bytes of `operation` are in the sender's ring.
     response,  // To the initiator: the `outcome` of `operation`.
     hang_up,   // To the target: the initiator will send nothing more on this flow, and retry nothing.

@@ -13,9 +13,9 @@ namespace objwire::nic {
 
 struct LeaseTerms {
   std::array<char, 16> gpu{};     // Its place on the bus.
-  std::array<char, 64> handle{};  // Of the allocation, for CUDA IPC.
+  std::array<char, 64> handle{};  // The allocation's CUDA IPC handle.
   std::uint64_t allocation = 0;   // The owner's id for it.
-  std::uint64_t offset = 0;       // Of the WRITE's first byte.
+  std::uint64_t offset = 0;       // Where the WRITE's first byte goes.
 };
 
 /// The leases of one channel.
@@ -37,7 +37,7 @@ class Lease {
   std::uint8_t slot() const { return slot_; }
   std::uint64_t operation() const { return operation_; }
 
-  // For the owner of the memory.
+  // The owner of the memory calls these.
   /// Nothing if every slot is taken.
   static std::optional<Lease> grant(const std::shared_ptr<LeaseTable>& table, std::uint64_t operation,
                                     const LeaseTerms& terms);

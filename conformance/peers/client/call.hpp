@@ -26,7 +26,7 @@ struct Failure {
   adapter::Outcome outcome = adapter::Outcome::failed;
   unsigned status = 0;
 
-  /// For an S3 error.
+  /// Makes the failure for a response that is an S3 error.
   static Failure of(const trace::Response& response);
 };
 

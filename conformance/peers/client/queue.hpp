@@ -47,7 +47,7 @@ class ClientQueue {
 
   std::mutex mutex_;
   std::uint64_t tail_ = 0;
-  std::map<std::uint64_t, std::optional<wire::ReadStatus>*> waiting_;  // By ticket.
+  std::map<std::uint64_t, std::optional<wire::ReadStatus>*> waiting_;  // The key is the read's ticket.
   bool closed_ = false;
 };
 

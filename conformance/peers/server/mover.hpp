@@ -26,7 +26,7 @@ struct Channel {
 
 /// One operation.
 struct Piece {
-  std::uint64_t offset = 0;  // In the payload.
+  std::uint64_t offset = 0;  // Where it starts in the payload.
   trace::Segment remote;
 };
 

@@ -28,7 +28,7 @@ struct Round {
   std::vector<wire::ReadStatus> statuses;
   Transfer data;
 
-  // Of a queue.
+  // Only a queue uses these.
   std::uint64_t first_ticket = 0;
   std::vector<bool> stale;  // Which entries did not hold their tickets.
   Transfer completions;

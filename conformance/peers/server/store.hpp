@@ -13,10 +13,10 @@ namespace objwire::peers {
 /// One version of an object, or one part of an upload.
 struct Object {
   trace::Content content;
-  std::string etag;  // With its quotes.
+  std::string etag;  // It includes the quotation marks.
   trace::Headers metadata;
   trace::Headers checksums;
-  std::string tagging;               // As in x-amz-tagging.
+  std::string tagging;               // The tags, in the format of x-amz-tagging.
   std::vector<std::uint64_t> parts;  // Their sizes, if it came in parts.
   std::string version;
   std::time_t modified = 0;

@@ -205,7 +205,7 @@ class Decoder {
         known = true;
         this->decode_at(name, entry.value(), value.*member);
       });
-      // To ignore it could change a verdict.
+      // Ignoring an unknown field could change a verdict.
       if (!known) fail_as_unknown("field", entry.key());
     }
   }

@@ -34,7 +34,7 @@ OBJWIRE_SAVE_ALL(Window, segments, target, usable, other_family, other_device, u
 OBJWIRE_SAVE_ALL(Exchange, step, request, signing, response, problem, body_aborted, sent, answered, disturbed,
                  waited_for_look_up, look_up_failed, window, decoy, twin, audit, ring, look_ups)
 OBJWIRE_SAVE_ALL(Access, write, remote, source, target, posted, landed, completed, moved, status, refusal,
-                 from_exposed_memory, digest)
+                 target_was_not_ready, ends_disagree, from_exposed_memory, digest)
 OBJWIRE_SAVE_ALL(Registration, region, access, registered, revoked, of_callers_memory)
 OBJWIRE_SAVE_ALL(Call::Range, offset, length)
 OBJWIRE_SAVE_ALL(Call::Result, outcome, bytes, path, status, message, delivered, etag, version_id)

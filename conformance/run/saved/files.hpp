@@ -33,7 +33,7 @@ struct TraceFile {
 struct RunFile {
   struct Case {
     std::string id;
-    std::size_t vector = 0;  // In `vectors`.
+    std::size_t vector = 0;  // An index into `vectors`.
     bool mandatory = false;
     double seconds = 0;
     std::optional<std::string> server_trouble;
@@ -49,11 +49,11 @@ struct RunFile {
   struct Pairing {
     std::string client;
     std::string server;
-    run::RunResult run;  // Without its cases.
+    run::RunResult run;  // Its cases are left out.
     std::vector<Case> cases;
   };
 
-  std::vector<vector::Vector> vectors;  // Without their steps.
+  std::vector<vector::Vector> vectors;  // Their steps are left out.
   std::vector<Pairing> pairings;
 };
 

@@ -38,7 +38,7 @@ class Writer {
   std::mutex mutex_;
   Secrets secrets_;
   std::size_t attempts_ = 0;
-  std::map<std::string, std::string> digests_;  // By the name of the file.
+  std::map<std::string, std::string> digests_;  // The key is the name of the file.
   std::optional<std::string> failure_;
   bool finished_ = false;
 };

@@ -43,9 +43,9 @@ class Queue {
   ~Queue();
 
   const std::vector<ObjectState>& objects() const;
-  /// As granted, from the opening.
+  /// The lifetime that the server granted, counted from when the queue opened.
   std::chrono::milliseconds lifetime() const;
-  /// As granted.
+  /// The number of rings that the server granted.
   std::uint32_t rings() const;
 
   /// Starts the reads and waits for them all. The queue has to be in host memory, but `to` need not be. Fails as

@@ -145,7 +145,7 @@ class Storage {
                                                        std::size_t limit) = 0;
   virtual Result<std::unique_ptr<ObjectWriter>> create_part(const ObjectName& name, const std::string& id,
                                                             std::uint32_t number) = 0;
-  /// In order of number.
+  /// Returns the parts in the order of their numbers.
   virtual Result<std::vector<PartInfo>> list_parts(const ObjectName& name, const std::string& id) = 0;
   /// Joins the parts into the object and ends the upload. Fails with InvalidPart if a part's ETag has changed.
   virtual Result<void> complete_upload(const ObjectName& name, const std::string& id,

@@ -21,7 +21,7 @@ namespace {
 
 using namespace protocol;
 
-// For an accepted input.
+// Checks a property of an input that was accepted.
 bool holds(bool property) {
   if (!property) throw std::logic_error("a property does not hold");
   return true;

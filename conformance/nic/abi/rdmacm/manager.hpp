@@ -23,7 +23,7 @@ struct Terms {
   std::uint8_t responder_resources = 0;
   std::uint8_t initiator_depth = 0;
   std::uint8_t retry_count = 0;
-  std::uint8_t rnr_retry_count = 0;  // For the other end to use.
+  std::uint8_t rnr_retry_count = 0;  // It is the other end that uses this value.
   std::uint8_t flow_control = 0;
   std::uint8_t srq = 0;
 };
@@ -77,13 +77,13 @@ struct Identifier : rdma_cm_id {
   State state = State::idle;
   bool is_synchronous = false;  // It then owns its channel.
   unsigned device = 0;          // Valid once `verbs` is set.
-  Fd reservation;               // Of its port.
+  Fd reservation;               // This keeps others from binding its port.
   Fd socket;
   ibv_sa_path_rec path{};
   std::uint8_t ack_timeout = 17;  // The kernel's, for RoCE.
   Terms own;
   Terms peer;
-  std::optional<ibv_qp_init_attr> endpoint_attributes;  // For the queue pairs that rdma_get_request makes.
+  std::optional<ibv_qp_init_attr> endpoint_attributes;  // rdma_get_request makes its queue pairs with these.
 };
 
 struct Manager {
