@@ -194,7 +194,11 @@ static Ruling check_rc_12(const Model& model, const Control& control) {
   if (control.request.body.AsDisconnect() == nullptr || !was_considered(control) || due_refusal(model, control) ||
       control.error() == ErrorCode::unknown_session)
     return no_occasion();
-  return control.answer.body.AsDisconnected() != nullptr ? held() : wrong_answer(control, "is valid");
+  if (control.answer.body.AsDisconnected() != nullptr) return held();
+  // Only a session's Welcome shows that the server offers the feature.
+  const bool is_active = model.served.opening(control.session()) != nullptr &&
+                         !session_is_closed(model.facts, model.served, control.view, control.session());
+  return is_active ? wrong_answer(control, "is valid") : no_occasion();
 }
 const Checker RC_12({.needs = http, .yields_to = {&CTL_3, &HEL_6}}, check_rc_12);
 

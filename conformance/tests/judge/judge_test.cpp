@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include "bindings/ow1/control.hpp"
 #include "small_traces.hpp"
 #include "wire/digest.hpp"
 #include "wire/text.hpp"
@@ -77,6 +78,18 @@ TEST_CASE("a rule does not hold without the evidence that would show a breach") 
   CHECK(state_of("ORD-1", trace) == "no-evidence");
   CHECK(state_of("PLC-1", trace) == "held");
   CHECK(state_of("PLC-5", trace) == "no-occasion");
+}
+
+TEST_CASE("a Disconnect in a session that was never issued does not have to succeed") {
+  const Content body = wire::encode_message(wire::make_body(control::DisconnectT{{}, "no-such-session-0123456789", 1}));
+  trace::Request request = wire::control_request(body);
+  request.headers.set("x-amz-content-sha256", wire::hex(wire::digest("sha256", body)));
+  for (const auto code : {control::ErrorCode::unknown_session, control::ErrorCode::unsupported}) {
+    const trace::Exchange exchange{.request = request, .response = wire::control_error(code), .sent = 1, .answered = 2};
+    const trace::Trace trace{.judge_server = true, .has_access_log = true, .served = {exchange}};
+    CHECK(state_of("HEL-6", trace) == "held");
+    CHECK(state_of("RC-12", trace) == "no-occasion");
+  }
 }
 
 TEST_CASE("an anonymous token shows something only on a public bucket") {
