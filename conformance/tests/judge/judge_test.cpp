@@ -80,16 +80,30 @@ TEST_CASE("a rule does not hold without the evidence that would show a breach") 
   CHECK(state_of("PLC-5", trace) == "no-occasion");
 }
 
-TEST_CASE("a Disconnect in a session that was never issued does not have to succeed") {
-  const Content body = wire::encode_message(wire::make_body(control::DisconnectT{{}, "no-such-session-0123456789", 1}));
-  trace::Request request = wire::control_request(body);
-  request.headers.set("x-amz-content-sha256", wire::hex(wire::digest("sha256", body)));
-  for (const auto code : {control::ErrorCode::unknown_session, control::ErrorCode::unsupported}) {
-    const trace::Exchange exchange{.request = request, .response = wire::control_error(code), .sent = 1, .answered = 2};
-    const trace::Trace trace{.judge_server = true, .has_access_log = true, .served = {exchange}};
-    CHECK(state_of("HEL-6", trace) == "held");
-    CHECK(state_of("RC-12", trace) == "no-occasion");
-  }
+TEST_CASE("a server that offers tokens but not RC may call a Disconnect unsupported") {
+  const auto exchange = [](const control::BodyUnion& message, const trace::Response& response, trace::Stamp at) {
+    const Content body = wire::encode_message(message);
+    trace::Request request = wire::control_request(body);
+    request.headers.set("x-amz-content-sha256", wire::hex(wire::digest("sha256", body)));
+    return trace::Exchange{.request = request, .response = response, .sent = at, .answered = at + 1};
+  };
+  control::WelcomeT welcome;
+  welcome.version = 1;
+  welcome.instance = "node-1";
+  welcome.session = "issued-session-0123456789";
+  welcome.features = {"hello", "token"};
+  welcome.transports = {"dc"};
+  welcome.limits = std::make_unique<control::LimitsT>(
+      control::LimitsT{.max_transfer_bytes = 1U << 30U, .max_segments = 16, .replay_window = 4096});
+  const auto hello = wire::make_body(control::HelloT{{}, {1}});
+  const auto disconnect = wire::make_body(control::DisconnectT{{}, "no-such-session-0123456789", 1});
+  const trace::Trace trace{.judge_server = true,
+                           .has_access_log = true,
+                           .served = {exchange(hello, wire::control_answer(wire::make_body(std::move(welcome))), 1),
+                                      exchange(disconnect, wire::control_error(control::ErrorCode::unsupported), 3)}};
+  REQUIRE(state_of("HEL-1", trace) == "held");
+  CHECK(state_of("HEL-6", trace) == "held");
+  CHECK(state_of("RC-12", trace) == "no-occasion");
 }
 
 TEST_CASE("an anonymous token shows something only on a public bucket") {
